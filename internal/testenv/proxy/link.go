@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// chunksInFlight bounds the memory of one direction. A sender that gets further
+// ahead waits, as it would for a TCP window.
+const chunksInFlight = 4096
+
+// link is one client's connection and its twin to the server.
+type link struct {
+	proxy   *Proxy
+	ctx     context.Context
+	cancel  context.CancelFunc
+	damaged bool // guarded by the proxy's mutex
+
+	mu    sync.Mutex
+	owned []io.Closer
+}
+
+// chunk is bytes under way. Without data it is the sender's close.
+type chunk struct {
+	data []byte
+	due  time.Time
+}
+
+func newLink(p *Proxy) *link {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &link{proxy: p, ctx: ctx, cancel: cancel}
+}
+
+// own closes c along with the link.
+func (l *link) own(c io.Closer) {
+	l.mu.Lock()
+	l.owned = append(l.owned, c)
+	l.mu.Unlock()
+	if l.ctx.Err() != nil {
+		l.close()
+	}
+}
+
+func (l *link) close() {
+	l.cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range l.owned {
+		_ = c.Close() // Nothing is left to lose.
+	}
+	l.owned = nil
+}
+
+func (l *link) run(client net.Conn, target string) {
+	server, err := new(net.Dialer).DialContext(l.ctx, "tcp", target)
+	if err != nil {
+		return
+	}
+	l.own(server)
+	var pumps sync.WaitGroup
+	pump := func(from, to net.Conn, direction Direction) {
+		chunks := make(chan chunk, chunksInFlight)
+		pumps.Go(func() { l.receive(from, direction, chunks) })
+		pumps.Go(func() { l.deliver(chunks, to) })
+	}
+	pump(client, server, ToServer)
+	pump(server, client, ToClient)
+	pumps.Wait()
+}
+
+func (l *link) receive(from net.Conn, direction Direction, chunks chan<- chunk) {
+	defer close(chunks)
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		due := time.Now().Add(time.Duration(l.proxy.delay.Load()))
+		if !l.proxy.swallows(l, direction, n) {
+			chunks <- chunk{data: bytes.Clone(buffer[:n]), due: due}
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// deliver drains chunks even after a failed write, so that receive never blocks.
+func (l *link) deliver(chunks <-chan chunk, to net.Conn) {
+	sleepUntil := l.newAlarm()
+	for c := range chunks {
+		sleepUntil(c.due)
+		// The other direction notices a peer that has gone.
+		if len(c.data) > 0 {
+			_, _ = to.Write(c.data)
+		} else if tcp, ok := to.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+	}
+}
+
+// sleepCoarsely waits until due or the link's end. It may be a millisecond late.
+func (l *link) sleepCoarsely(due time.Time) {
+	if wait := time.Until(due); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-l.ctx.Done():
+		}
+	}
+}
