@@ -1,0 +1,142 @@
+package blob
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// errStopped ends a walk whose caller wants no more.
+var errStopped = errors.New("the listing was stopped")
+
+func (d *dirBucket) List(ctx context.Context, dir string) iter.Seq2[Info, error] {
+	return d.list(ctx, dir, true)
+}
+
+func (d *dirBucket) ListDir(ctx context.Context, dir string) iter.Seq2[Info, error] {
+	return d.list(ctx, dir, false)
+}
+
+func (d *dirBucket) list(ctx context.Context, dir string, deep bool) iter.Seq2[Info, error] {
+	return listing(dir, func(dir string, visit func(Info) bool) error {
+		if err := usable(ctx, d.closed.Load()); err != nil {
+			return err
+		}
+		err := d.inRoot(func(root *os.Root) error {
+			return walk{ctx, root, &d.leftovers, deep, visit}.dir(dir)
+		})
+		if isAbsent(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// walk is one listing. It passes over whatever vanishes under it.
+type walk struct {
+	ctx       context.Context
+	root      *os.Root
+	leftovers *leftovers
+	deep      bool
+	visit     func(Info) bool
+}
+
+func (w walk) dir(dir string) error {
+	entries, err := readDir(w.root, dir)
+	if isAbsent(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := cmp.Or(w.ctx.Err(), w.entry(joinKey(dir, entry.Name()), entry)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w walk) entry(key string, entry fs.DirEntry) error {
+	info := Info{Key: key, IsDir: true}
+	switch {
+	case isTemp(entry.Name()):
+		w.leftovers.note(key)
+		return nil
+	case entry.IsDir() && w.deep:
+		return w.dir(key)
+	case entry.IsDir() && w.isEmpty(key):
+		return nil
+	case !entry.IsDir():
+		var err error
+		if info, err = w.describe(key, entry); errors.Is(err, ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	if !w.visit(info) {
+		return errStopped
+	}
+	return nil
+}
+
+// describe gives a link its file's size if it can be followed. Any other link
+// is listed too, so that it can be seen and deleted.
+func (w walk) describe(key string, entry fs.DirEntry) (Info, error) {
+	stat, err := entry.Info()
+	if err != nil || stat.Mode()&fs.ModeSymlink == 0 {
+		return valueInfo(key)(stat, err)
+	}
+	if info, err := valueInfo(key)(w.root.Stat(key)); err == nil {
+		return info, nil
+	}
+	return Info{Key: key, ModTime: stat.ModTime()}, nil
+}
+
+// isEmpty tells whether no key lies below dir, reading no further than the first.
+// A directory that cannot be read may hold one.
+func (w walk) isEmpty(dir string) bool {
+	file, err := openDirIn(w.root, dir)
+	if err != nil {
+		return isAbsent(err)
+	}
+	defer file.Close()
+	for {
+		entries, err := file.ReadDir(1)
+		if err != nil {
+			return errors.Is(err, io.EOF) || isAbsent(err)
+		}
+		switch entry := entries[0]; {
+		case isTemp(entry.Name()):
+			w.leftovers.note(joinKey(dir, entry.Name()))
+		case !entry.IsDir() || !w.isEmpty(joinKey(dir, entry.Name())):
+			return false
+		}
+	}
+}
+
+func openDirIn(root *os.Root, dir string) (*os.File, error) {
+	// Going through "/." fails on anything but a directory, on every system.
+	return root.OpenFile(joinKey(dir, "."), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// readDir returns each name once, although the system may repeat one that is
+// replaced during the reading.
+func readDir(root *os.Root, dir string) ([]fs.DirEntry, error) {
+	file, err := openDirIn(root, dir)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entries, err := file.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return slices.CompactFunc(entries, func(a, b fs.DirEntry) bool { return a.Name() == b.Name() }), err
+}
