@@ -1,0 +1,88 @@
+package tree
+
+import "time"
+
+// Stat is what ZooKeeper tells about a node besides its data.
+type Stat struct {
+	Czxid, Mzxid                int64
+	Ctime, Mtime                int64 // milliseconds since the Unix epoch
+	Version, Cversion, Aversion int32
+	EphemeralOwner              int64
+	DataLength, NumChildren     int32
+	Pzxid                       int64
+}
+
+// Kind says what ends a node's life, apart from a delete.
+type Kind uint8
+
+const (
+	// Persistent nodes stay.
+	Persistent Kind = iota
+	// Ephemeral nodes go with their session.
+	Ephemeral
+	// Container nodes go after their last child.
+	Container
+	// TTL nodes go when childless and unchanged for a while.
+	TTL
+)
+
+// A node holds neither its path nor its parent, to keep a large tree small.
+// Its data and ACL are replaced, never changed in place, so they can be shared.
+type node struct {
+	data     []byte
+	children map[string]*node
+	acl      *[]ACL
+
+	czxid, mzxid, pzxid int64
+	ctime, mtime        int64
+	// life is the session of an ephemeral node, or the milliseconds of a TTL node.
+	life              int64
+	version, aversion int32
+	// creates counts the children ever made, and numbers sequential ones.
+	creates int32
+	kind    Kind
+}
+
+func (n *node) stat() Stat {
+	children := int32(len(n.children))
+	stat := Stat{
+		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.pzxid,
+		Ctime: n.ctime, Mtime: n.mtime,
+		Version: n.version, Aversion: n.aversion,
+		Cversion:   n.creates + (n.creates - children), // creates and deletes
+		DataLength: int32(len(n.data)), NumChildren: children,
+	}
+	if n.kind == Ephemeral {
+		stat.EphemeralOwner = n.life
+	}
+	return stat
+}
+
+func (n *node) spent(now time.Time) bool {
+	if len(n.children) > 0 {
+		return false
+	}
+	if n.kind == Container {
+		return n.creates > 0
+	}
+	return n.kind == TTL && now.UnixMilli()-n.mtime > n.life
+}
+
+func (n *node) descendants() int {
+	count := len(n.children)
+	for _, child := range n.children {
+		count += child.descendants()
+	}
+	return count
+}
+
+func (n *node) clone() *node {
+	twin := *n
+	if n.children != nil {
+		twin.children = make(map[string]*node, len(n.children))
+		for name, child := range n.children {
+			twin.children[name] = child.clone()
+		}
+	}
+	return &twin
+}

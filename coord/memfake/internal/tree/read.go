@@ -1,0 +1,84 @@
+package tree
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Exists returns a node's Stat. It needs no permission.
+func (t *Tree) Exists(path string) (Stat, Code) {
+	if strings.ContainsRune(path, 0) {
+		return Stat{}, BadArguments
+	}
+	n := t.find(path)
+	if n == nil {
+		return Stat{}, NoNode
+	}
+	return n.stat(), OK
+}
+
+// Get returns a node's data, which is nil if it was written as nil.
+func (t *Tree) Get(caller Caller, path string) ([]byte, Stat, Code) {
+	n, code := t.open(caller, path, PermRead)
+	if code != OK {
+		return nil, Stat{}, code
+	}
+	return n.data, n.stat(), OK
+}
+
+// Children returns the names of a node's children in no fixed order.
+func (t *Tree) Children(caller Caller, path string) ([]string, Stat, Code) {
+	n, code := t.open(caller, path, PermRead)
+	if code != OK {
+		return nil, Stat{}, code
+	}
+	names := make([]string, 0, len(n.children))
+	return slices.AppendSeq(names, maps.Keys(n.children)), n.stat(), OK
+}
+
+// Descendants counts the nodes below a node.
+func (t *Tree) Descendants(caller Caller, path string) (int, Code) {
+	n, code := t.open(caller, path, PermRead)
+	if code != OK {
+		return 0, code
+	}
+	return n.descendants(), OK
+}
+
+// ACL returns a node's ACL. Only its administrators see password digests.
+func (t *Tree) ACL(caller Caller, path string) ([]ACL, Stat, Code) {
+	n, code := t.open(caller, path, PermRead|PermAdmin)
+	if code != OK {
+		return nil, Stat{}, code
+	}
+	if !caller.may(*n.acl, PermAdmin) {
+		return withoutDigests(*n.acl), n.stat(), OK
+	}
+	return *n.acl, n.stat(), OK
+}
+
+// Walk visits every node whatever its ACL, parents first and siblings by name.
+func (t *Tree) Walk(visit func(path string, kind Kind, data []byte, stat Stat)) {
+	var walk func(path string, n *node)
+	walk = func(path string, n *node) {
+		visit(path, n.kind, n.data, n.stat())
+		prefix := strings.TrimSuffix(path, "/")
+		for _, name := range slices.Sorted(maps.Keys(n.children)) {
+			walk(prefix+"/"+name, n.children[name])
+		}
+	}
+	walk("/", t.root)
+}
+
+// open returns a node on which the caller has one of perms.
+func (t *Tree) open(caller Caller, path string, perms Perms) (*node, Code) {
+	n := t.find(path)
+	if n == nil {
+		return nil, NoNode
+	}
+	if !caller.may(*n.acl, perms) {
+		return nil, NoAuth
+	}
+	return n, OK
+}

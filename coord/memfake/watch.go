@@ -1,0 +1,64 @@
+package memfake
+
+import (
+	"context"
+
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/memfake/internal/tree"
+)
+
+type watch struct {
+	session *session
+	path    string
+	kind    driver.WatchKind
+	hints   chan struct{}
+	owed    bool // a hint waits for the session to reconnect
+	detach  func() bool
+}
+
+func (s *session) Watch(ctx context.Context, path string, kind driver.WatchKind) (<-chan struct{}, error) {
+	w := &watch{session: s, path: path, kind: kind, hints: make(chan struct{}, 1)}
+	err := s.request(ctx, func() error {
+		s.watches[w] = struct{}{}
+		w.register()
+		w.detach = context.AfterFunc(ctx, func() {
+			s.fake.mu.Lock()
+			defer s.fake.mu.Unlock()
+			w.remove()
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.hints, nil
+}
+
+func (w *watch) register() {
+	w.session.view().AddWatch(w, w.path, tree.WatchBoth, tree.Lasting)
+}
+
+func (w *watch) remove() {
+	w.detach()
+	w.session.view().RemoveWatcher(w)
+	delete(w.session.watches, w)
+}
+
+// Notify implements [tree.Watcher].
+func (w *watch) Notify(event tree.EventType, _ string) {
+	if (event == tree.NodeChildrenChanged) == (w.kind == driver.WatchChildren) {
+		w.owed = true
+		w.deliver()
+	}
+}
+
+func (w *watch) deliver() {
+	if !w.owed || w.session.reconnected != nil {
+		return
+	}
+	w.owed = false
+	select {
+	case w.hints <- struct{}{}:
+	default:
+	}
+}
