@@ -1,0 +1,127 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/internal/location"
+)
+
+var registry = struct {
+	sync.Mutex
+	schemes map[string]driver.Scheme
+}{schemes: map[string]driver.Scheme{}}
+
+// schemePackages lets an error name the import that a program lacks.
+var schemePackages = map[string]string{
+	"zk":       "coord/zk",
+	"etcd":     "coord/etcd",
+	"embedded": "coord/etcd/embedded",
+	"mem":      "coord/memfake",
+}
+
+var timeoutOptions = map[string]func(time.Duration) Option{
+	"session-timeout": WithSessionTimeout,
+	"connect-timeout": WithConnectTimeout,
+}
+
+// Register makes a backend available to [Open], in place of any other of the
+// same name. Backends call it when they are imported.
+func Register(scheme driver.Scheme) {
+	registry.Lock()
+	defer registry.Unlock()
+	registry.schemes[scheme.Name] = scheme
+}
+
+// Open returns a client for a URL such as
+//
+//	zk://a:2181,b:2181/myapp?session-timeout=10s
+//
+// The scheme picks the backend and the path is the root. Every scheme takes the
+// options session-timeout and connect-timeout; a backend's package lists its
+// others. A bare "a:2181,b:2181/myapp" is taken for ZooKeeper, whose form it is.
+//
+// No server is contacted until [Client.NewSession].
+func Open(ctx context.Context, url string, options ...Option) (*Client, error) {
+	u, scheme, fromURL, err := parseURL(url)
+	if err != nil {
+		return nil, fmt.Errorf("%w coordinator URL: %w", ErrInvalid, err)
+	}
+	settings := newSettings(append(fromURL, options...))
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
+	d, err := scheme.Open(ctx, driver.Target{
+		Hosts:    strings.FieldsFunc(u.Host, func(r rune) bool { return r == ',' || r == ' ' }),
+		Username: u.Username,
+		Password: u.Password,
+		Options:  u.Options,
+		Logger:   settings.logger,
+	})
+	if err != nil {
+		if isRefusal(err) {
+			err = portable(err)
+		}
+		return nil, fmt.Errorf("open %s: %w", scheme.Name, err)
+	}
+	return newClient(d, settings), nil
+}
+
+// parseURL leaves in the URL only the options that are the scheme's own.
+func parseURL(raw string) (u location.URL, scheme driver.Scheme, options []Option, err error) {
+	u, err = location.Parse(raw)
+	if errors.Is(err, location.ErrNoScheme) && location.IsHostList(raw) {
+		u, err = location.Parse("zk://" + strings.TrimSpace(raw))
+	}
+	if errors.Is(err, location.ErrNoScheme) {
+		err = fmt.Errorf("%w, as in zk://host:2181/myapp", err)
+	}
+	if err != nil {
+		return u, scheme, nil, err
+	}
+	if scheme, err = findScheme(u.Scheme); err != nil {
+		return u, scheme, nil, err
+	}
+	if err = u.CheckOptions(append(slices.Collect(maps.Keys(timeoutOptions)), scheme.Options...)...); err != nil {
+		return u, scheme, nil, err
+	}
+	options = []Option{WithRoot(u.Path)}
+	for name, option := range timeoutOptions {
+		text, ok := u.Options[name]
+		if !ok {
+			continue
+		}
+		timeout, err := location.ParseDuration(text)
+		if err != nil {
+			return u, scheme, nil, fmt.Errorf("%s: %w", name, err)
+		}
+		options = append(options, option(timeout))
+		delete(u.Options, name)
+	}
+	return u, scheme, options, nil
+}
+
+func findScheme(name string) (driver.Scheme, error) {
+	registry.Lock()
+	defer registry.Unlock()
+	if scheme, ok := registry.schemes[name]; ok {
+		return scheme, nil
+	}
+	linked := "none"
+	if len(registry.schemes) > 0 {
+		linked = strings.Join(slices.Sorted(maps.Keys(registry.schemes)), ", ")
+	}
+	const module = "github.com/holdfast/holdfast/"
+	remedy := fmt.Sprintf("a scheme is added by importing its package, such as _ %q", module+schemePackages["zk"])
+	if pkg, ok := schemePackages[name]; ok {
+		remedy = fmt.Sprintf("add it with: import _ %q", module+pkg)
+	}
+	return driver.Scheme{}, fmt.Errorf("unknown scheme %q (linked: %s); %s", name, linked, remedy)
+}

@@ -1,0 +1,108 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+// Node is the state of one node at one moment.
+type Node struct {
+	// Exists is false only in a watch, for a node that is absent.
+	Exists bool
+	// Data is the content. It is nil when empty.
+	Data    []byte
+	Version Version
+	// Created and Modified are the revisions of the commits that created the
+	// node and that last wrote its data.
+	Created, Modified Revision
+	// Ephemeral tells whether the node goes with a session.
+	Ephemeral bool
+	// Children is the number of children. For a node that is the root of another
+	// client, it may count one hidden child that holds that client's receipts.
+	Children int
+}
+
+// Get reads a node, or fails with [ErrNotFound]. The root always exists, and has
+// no data, version or revisions.
+func (s *Session) Get(ctx context.Context, path string) (Node, error) {
+	if path == "/" {
+		names, err := s.Children(ctx, path)
+		if err != nil {
+			return Node{}, err
+		}
+		return Node{Exists: true, Children: len(names)}, nil
+	}
+	var n driver.Node
+	err := s.read(ctx, "get", path, func(ctx context.Context, full string) (err error) {
+		n, err = s.conn.Get(ctx, full)
+		return err
+	})
+	if err != nil {
+		return Node{}, err
+	}
+	if len(n.Data) == 0 {
+		n.Data = nil
+	}
+	return Node{
+		Exists:    true,
+		Data:      n.Data,
+		Version:   Version(n.Version),
+		Created:   Revision(n.Created),
+		Modified:  Revision(n.Modified),
+		Ephemeral: n.Ephemeral,
+		Children:  n.Children,
+	}, nil
+}
+
+// Children returns the sorted names of a node's children as of one moment, or
+// fails with [ErrNotFound].
+func (s *Session) Children(ctx context.Context, path string) ([]string, error) {
+	var names []string
+	err := s.read(ctx, "list", path, func(ctx context.Context, full string) (err error) {
+		names, err = s.conn.Children(ctx, full)
+		return err
+	})
+	if path == "/" && errors.Is(err, ErrNotFound) {
+		return nil, nil // The first commit will make the root.
+	}
+	if err != nil {
+		return nil, err
+	}
+	atTop := s.client.root == "" && path == "/"
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return name == receiptsName || (atTop && name == serverNode[1:])
+	})
+	if len(names) == 0 {
+		return nil, nil
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Sync makes later reads see everything that was committed before it was called,
+// by any session. So does any commit that the server accepts or refuses.
+func (s *Session) Sync(ctx context.Context) error {
+	err := s.do(ctx, "sync", "", func(c *call) error { return c.repeat(s.conn.Sync) })
+	if err != nil {
+		return fmt.Errorf("sync: %w", err)
+	}
+	return nil
+}
+
+// read passes attempt the backend's form of path.
+func (s *Session) read(ctx context.Context, kind, path string, attempt func(ctx context.Context, full string) error) error {
+	full, err := resolve(s.client.root, path)
+	if err == nil {
+		err = s.do(ctx, kind, path, func(c *call) error {
+			return c.repeat(func(ctx context.Context) error { return attempt(ctx, full) })
+		})
+	}
+	if err != nil {
+		return &OpError{Op: kind, Path: path, Err: err}
+	}
+	return nil
+}

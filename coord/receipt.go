@@ -1,0 +1,191 @@
+package coord
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/internal/backoff"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/randid"
+)
+
+const (
+	// maxCommitsInFlight bounds a session's receipts. Further commits wait.
+	maxCommitsInFlight = 256
+	// retireAtVersion keeps a receipt's version far from ZooKeeper's 32-bit wrap.
+	retireAtVersion = 1 << 30
+)
+
+// verdict is what a write to a receipt records.
+type verdict string
+
+const (
+	landed verdict = "landed"
+	void   verdict = "void"
+)
+
+// receipt is an ephemeral node that one commit at a time sets along with its
+// own ops. That makes the commit's outcome readable afterwards, lets a commit
+// that is still on its way be cancelled, and ties it to the session.
+type receipt struct {
+	path    string
+	version int64
+}
+
+func (r *receipt) mark(v verdict) driver.Op {
+	data := strconv.AppendInt([]byte(v+" "), r.version, 10)
+	return driver.Op{Kind: driver.Set, Path: r.path, Data: data, Version: r.version}
+}
+
+// receiptPool holds a session's receipts, and grows on demand.
+type receiptPool struct {
+	dir    string
+	prefix string
+	slots  chan struct{} // holds a token for each receipt taken
+
+	mu       sync.Mutex
+	idle     []*receipt
+	named    int      // how many names have been used
+	made     []string // paths that exist
+	doubtful []string // paths that may exist
+}
+
+func newReceiptPool(root string) receiptPool {
+	dir := root + "/" + receiptsName
+	return receiptPool{dir: dir, prefix: dir + "/" + randid.New() + "-", slots: make(chan struct{}, maxCommitsInFlight)}
+}
+
+func (p *receiptPool) put(r *receipt) {
+	if r.version < retireAtVersion {
+		p.mu.Lock()
+		p.idle = append(p.idle, r)
+		p.mu.Unlock()
+	}
+	<-p.slots
+}
+
+func (p *receiptPool) takeIdle() *receipt {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	r := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return r
+}
+
+func (c *call) takeReceipt() (*receipt, error) {
+	p := &c.session.receipts
+	select {
+	case p.slots <- struct{}{}:
+	case <-c.ctx.Done():
+		return nil, c.interrupted()
+	}
+	if r := p.takeIdle(); r != nil {
+		return r, nil
+	}
+	r, err := c.makeReceipt()
+	if err != nil {
+		<-p.slots
+	}
+	return r, err
+}
+
+func (c *call) makeReceipt() (*receipt, error) {
+	s := c.session
+	for {
+		var r *receipt
+		err := c.repeat(func(ctx context.Context) (err error) {
+			r, err = s.receipts.create(ctx, s.conn)
+			return err
+		})
+		if !errors.Is(err, ErrNotFound) {
+			return r, err
+		}
+		// This is the first commit under the root, or a closing session has just tidied up.
+		if err := c.makeNode(s.receipts.dir); err != nil {
+			return nil, fmt.Errorf("make the root %q ready for commits: %w", s.client.Root(), err)
+		}
+	}
+}
+
+// create uses a new name each time, so that a lost attempt cannot be taken for
+// this one.
+func (p *receiptPool) create(ctx context.Context, conn driver.Session) (*receipt, error) {
+	p.mu.Lock()
+	p.named++
+	path := p.prefix + strconv.Itoa(p.named)
+	p.mu.Unlock()
+
+	_, err := conn.Commit(ctx, []driver.Op{{Kind: driver.CreateEphemeral, Path: path}})
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if driver.CodeOf(err) == driver.Exists {
+		err = errors.New("a new receipt was created twice") // Not a refusal: take another name.
+	}
+	if err == nil {
+		p.made = append(p.made, path)
+		return &receipt{path: path}, nil
+	}
+	if driver.CodeOf(err) == driver.Unknown {
+		p.doubtful = append(p.doubtful, path)
+	}
+	return nil, err
+}
+
+// makeNode creates a backend path and its ancestors. It needs no receipt, since
+// doing so twice does no harm.
+func (c *call) makeNode(path string) error {
+	for {
+		err := c.repeat(func(ctx context.Context) error {
+			_, err := c.session.conn.Commit(ctx, []driver.Op{{Kind: driver.Create, Path: path}})
+			return err
+		})
+		switch {
+		case errors.Is(err, ErrExists):
+			return nil
+		case !errors.Is(err, ErrNotFound) || parentPath(path) == "/":
+			return err
+		}
+		if err := c.makeNode(parentPath(path)); err != nil {
+			return err
+		}
+	}
+}
+
+// removeReceipts deletes the session's receipts, and their parent if no other
+// session uses it. Failure leaves only that empty, hidden node for the next
+// session to remove.
+func (s *Session) removeReceipts(ctx context.Context) {
+	p := &s.receipts
+	p.mu.Lock()
+	paths, used := slices.Concat(p.made, p.doubtful), p.named > 0
+	p.mu.Unlock()
+	if !used {
+		return
+	}
+	remove := func(paths []string) error {
+		ops := make([]driver.Op, len(paths))
+		for i, path := range paths {
+			ops[i] = driver.Op{Kind: driver.Delete, Path: path, Version: driver.AnyVersion}
+		}
+		var pause backoff.Backoff
+		for {
+			_, err := s.conn.Commit(ctx, ops)
+			if err == nil || isRefusal(err) || pause.Wait(ctx) != nil {
+				return err
+			}
+		}
+	}
+	fanout.Batches(paths, driver.MaxOps, remove, func(err error) bool { return driver.CodeOf(err) == driver.NotFound })
+	if ctx.Err() == nil {
+		_ = remove([]string{p.dir}) // Refused while another session has receipts.
+	}
+}

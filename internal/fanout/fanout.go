@@ -1,0 +1,61 @@
+// Package fanout overlaps many small requests, so that they share round trips.
+package fanout
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// width is enough to hide a round trip of a few milliseconds, and well under
+// the 1,000 outstanding requests at which ZooKeeper throttles.
+const width = 256
+
+// Each calls do(0) to do(n-1) concurrently, and returns their errors by index.
+func Each(n int, do func(i int) error) []error {
+	errs := make([]error, n)
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			errs[i] = do(i)
+		}
+	}
+	var workers sync.WaitGroup
+	for range min(n, width) - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	return errs
+}
+
+// Batches passes items to do in concurrent all-or-nothing batches of at most
+// size, and returns an error for each item. A batch that fails with an error
+// which itemAtFault accepts is tried again item by item.
+func Batches[T any](items []T, size int, do func([]T) error, itemAtFault func(error) bool) []error {
+	batchErrs := Each((len(items)+size-1)/size, func(b int) error {
+		return do(items[b*size : min((b+1)*size, len(items))])
+	})
+	errs := make([]error, len(items))
+	var again []int
+	for i := range items {
+		errs[i] = batchErrs[i/size]
+		wasAlone := size == 1 || (i%size == 0 && i == len(items)-1)
+		if errs[i] != nil && !wasAlone && itemAtFault(errs[i]) {
+			again = append(again, i)
+		}
+	}
+	for j, err := range Each(len(again), func(j int) error { return do(items[again[j] : again[j]+1]) }) {
+		errs[again[j]] = err
+	}
+	return errs
+}
+
+// First returns the first error that is not nil.
+func First(errs []error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+// Package randid makes names that no other process will choose.
+package randid
+
+import (
+	"crypto/rand"
+	"strings"
+)
+
+// Length is the length of an id. At five bits a character, it holds 65 bits.
+const Length = 13
+
+// New returns Length random lower-case letters and digits. One case keeps ids
+// distinct on file systems that ignore it.
+func New() string {
+	return strings.ToLower(rand.Text()[:Length])
+}
