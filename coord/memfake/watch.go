@@ -44,6 +44,9 @@ func (w *watch) remove() {
 	delete(w.session.watches, w)
 }
 
+// Caller implements [tree.Watcher].
+func (w *watch) Caller() tree.Caller { return w.session.caller }
+
 // Notify implements [tree.Watcher].
 func (w *watch) Notify(event tree.EventType, _ string) {
 	if (event == tree.NodeChildrenChanged) == (w.kind == driver.WatchChildren) {

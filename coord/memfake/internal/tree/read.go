@@ -58,17 +58,29 @@ func (t *Tree) ACL(caller Caller, path string) ([]ACL, Stat, Code) {
 	return *n.acl, n.stat(), OK
 }
 
-// Walk visits every node whatever its ACL, parents first and siblings by name.
-func (t *Tree) Walk(visit func(path string, kind Kind, data []byte, stat Stat)) {
+// Peek returns a node whatever its ACL.
+func (t *Tree) Peek(path string) ([]byte, Stat, bool) {
+	n := t.find(path)
+	if n == nil {
+		return nil, Stat{}, false
+	}
+	return n.data, n.stat(), true
+}
+
+// Walk visits a node and all below it whatever their ACLs, parents first and
+// siblings by name.
+func (t *Tree) Walk(path string, visit func(path string, data []byte, stat Stat)) {
 	var walk func(path string, n *node)
 	walk = func(path string, n *node) {
-		visit(path, n.kind, n.data, n.stat())
+		visit(path, n.data, n.stat())
 		prefix := strings.TrimSuffix(path, "/")
 		for _, name := range slices.Sorted(maps.Keys(n.children)) {
 			walk(prefix+"/"+name, n.children[name])
 		}
 	}
-	walk("/", t.root)
+	if n := t.find(path); n != nil {
+		walk(path, n)
+	}
 }
 
 // open returns a node on which the caller has one of perms.

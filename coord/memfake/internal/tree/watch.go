@@ -13,6 +13,8 @@ const (
 
 // Watcher receives events. It must be comparable.
 type Watcher interface {
+	// Caller says who watches. Events on a node that it may not read are withheld.
+	Caller() Caller
 	// Notify must neither block nor use the tree.
 	Notify(event EventType, path string)
 }
@@ -44,6 +46,53 @@ const (
 func (t *Tree) AddWatch(w Watcher, path string, target WatchTarget, mode WatchMode) {
 	for _, table := range t.tables(target) {
 		table.add(w, path, mode)
+	}
+}
+
+// Watches are those that a client held on an earlier connection.
+type Watches struct {
+	// Since is the last transaction that the client saw.
+	Since int64
+	// Data, Absent and Children are one-shot. Absent paths had no node.
+	Data, Absent, Children []string
+	Lasting, Recursive     []string
+}
+
+// RestoreWatches adds watches again, but at once fires each one-shot watch whose
+// node has changed.
+func (t *Tree) RestoreWatches(w Watcher, watches Watches) {
+	for _, path := range watches.Data {
+		switch n := t.find(path); {
+		case n == nil:
+			w.Notify(NodeDeleted, path)
+		case n.mzxid > watches.Since:
+			w.Notify(NodeDataChanged, path)
+		default:
+			t.AddWatch(w, path, WatchData, OneShot)
+		}
+	}
+	for _, path := range watches.Absent {
+		if t.find(path) != nil {
+			w.Notify(NodeCreated, path)
+		} else {
+			t.AddWatch(w, path, WatchData, OneShot)
+		}
+	}
+	for _, path := range watches.Children {
+		switch n := t.find(path); {
+		case n == nil:
+			w.Notify(NodeDeleted, path)
+		case n.pzxid > watches.Since:
+			w.Notify(NodeChildrenChanged, path)
+		default:
+			t.AddWatch(w, path, WatchChildren, OneShot)
+		}
+	}
+	for _, path := range watches.Lasting {
+		t.AddWatch(w, path, WatchBoth, Lasting)
+	}
+	for _, path := range watches.Recursive {
+		t.AddWatch(w, path, WatchBoth, Recursive)
 	}
 }
 
@@ -104,7 +153,9 @@ func (t *Tree) fire(c change) {
 		t.childWatches.take(c, watchers)
 	}
 	for w := range watchers {
-		w.Notify(c.event, c.path)
+		if w.Caller().may(*c.acl, PermRead) {
+			w.Notify(c.event, c.path)
+		}
 	}
 }
 

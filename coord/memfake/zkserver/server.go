@@ -1,0 +1,161 @@
+// Package zkserver is a fake ZooKeeper 3.8 server for tests. It serves the tree of
+// package memfake on a TCP port, so that an unmodified client in any language can
+// use it, and it keeps nothing on disk.
+//
+// A test can also do what a real server does not allow: expire a session at once,
+// drop a connection, lose the reply to a write, stall the server, restart it, and
+// look at every node.
+package zkserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/coord/memfake/internal/tree"
+)
+
+const (
+	freeLoopbackPort = "127.0.0.1:0"
+	acceptPause      = 50 * time.Millisecond
+)
+
+// Server is a running fake. It is safe for concurrent use.
+type Server struct {
+	config     config
+	listener   net.Listener
+	goroutines sync.WaitGroup
+	closing    chan struct{}
+
+	mu          sync.Mutex // guards what follows, and all sessions and connections
+	resumed     sync.Cond  // wakes the connections that a stall holds
+	tree        *tree.Tree
+	sessions    map[int64]*session
+	conns       map[*conn]struct{}
+	lastSession int64
+	traffic     traffic
+	loseReplies int
+	stalled     bool
+	closed      bool
+}
+
+// TB is the part of [testing.TB] that [Start] needs.
+type TB interface {
+	Helper()
+	Cleanup(func())
+	Fatal(args ...any)
+}
+
+// Start starts a server on a free loopback port and closes it when the test ends.
+// It fails the test if the server cannot start.
+func Start(tb TB, options ...Option) *Server {
+	tb.Helper()
+	s, err := Listen(freeLoopbackPort, options...)
+	if err != nil {
+		tb.Fatal(err)
+		return nil
+	}
+	tb.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+// Listen starts a server on a TCP address, which is ready when Listen returns. An
+// empty address means a free loopback port. The caller must close the server.
+func Listen(address string, options ...Option) (*Server, error) {
+	config, err := newConfig(options)
+	if err != nil {
+		return nil, fmt.Errorf("zkserver: %w", err)
+	}
+	listener, err := net.Listen("tcp", cmp.Or(address, freeLoopbackPort))
+	if err != nil {
+		return nil, fmt.Errorf("zkserver: %w", err)
+	}
+	s := &Server{
+		config:      config,
+		listener:    listener,
+		closing:     make(chan struct{}),
+		tree:        tree.NewWithSystemNodes(),
+		sessions:    map[int64]*session{},
+		conns:       map[*conn]struct{}{},
+		lastSession: firstSessionID(time.Now()),
+	}
+	s.resumed.L = &s.mu
+	s.goroutines.Go(s.accept)
+	s.goroutines.Go(s.sweep)
+	return s, nil
+}
+
+// Addr returns the host and port that the server listens on.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// URL returns "zk://" and [Server.Addr], to which a root can be appended.
+func (s *Server) URL() string { return "zk://" + s.Addr() }
+
+// Close drops every connection and waits for the server's goroutines. The nodes
+// can still be inspected afterwards. Closing again does nothing.
+func (s *Server) Close() error {
+	defer s.goroutines.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	close(s.closing)
+	for c := range s.conns {
+		c.drop()
+	}
+	for _, session := range s.sessions {
+		session.timer.Stop()
+	}
+	clear(s.sessions)
+	return s.listener.Close()
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Most likely the process is out of file descriptors, which can pass.
+			s.config.logger.Warn("cannot accept a connection", "error", err)
+			time.Sleep(acceptPause)
+			continue
+		}
+		s.admit(socket)
+	}
+}
+
+func (s *Server) admit(socket net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		_ = socket.Close()
+		return
+	}
+	c := newConn(s, socket)
+	s.conns[c] = struct{}{}
+	s.goroutines.Go(c.run)
+}
+
+func (s *Server) sweep() {
+	ticker := time.NewTicker(s.config.sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.closing:
+			return
+		case <-ticker.C:
+		}
+		s.mu.Lock()
+		if !s.stalled {
+			s.tree.Sweep()
+		}
+		s.mu.Unlock()
+	}
+}
