@@ -1,0 +1,88 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/randid"
+)
+
+var errNilReader = fmt.Errorf("%w reader: it is nil", coord.ErrInvalid)
+
+// AddAndLock stores a value under a new name, and locks the entry. It fails with
+// [coord.ErrExists] if the name is taken. After any error the store holds no new
+// lock, even if the outcome is unknown and the entry was added.
+func (s *Store[T]) AddAndLock(ctx context.Context, name string, value T) (_ Version, err error) {
+	defer describe(&err, "add", name)
+	data, err := s.codec.Marshal(value)
+	if err != nil {
+		return Version{}, fmt.Errorf("encode the value: %w", err)
+	}
+	return s.add(ctx, name, content{data: data})
+}
+
+// AddAndLockFrom is [Store.AddAndLock] for a value of any size. It stores the
+// bytes of r as they are, without the codec.
+func (s *Store[T]) AddAndLockFrom(ctx context.Context, name string, r io.Reader) (_ Version, err error) {
+	defer describe(&err, "add", name)
+	if r == nil {
+		return Version{}, errNilReader
+	}
+	return s.add(ctx, name, content{stream: r})
+}
+
+func (s *core) add(ctx context.Context, name string, c content) (_ Version, err error) {
+	defer s.tidyAfter(&err)
+	if err := s.checkCall(name); err != nil {
+		return Version{}, err
+	}
+	u, err := s.upload(ctx, c)
+	if err != nil {
+		return Version{}, err
+	}
+	defer s.discardUnlessNamed(ctx, u)
+	leave, err := s.enter(ctx, name)
+	if err != nil {
+		return Version{}, err
+	}
+	defer leave()
+
+	u.handle.Tag = randid.New()
+	l := s.newLock(name)
+	l.known = u.handle.version(0)
+	for {
+		err := s.publish(ctx, u,
+			coord.Create(s.entryPath(name), encode(u.handle)),
+			coord.Create(s.tagPath(name, u.handle.Tag), nil),
+			coord.Create(s.locksPath(name), nil),
+			coord.CreateEphemeral(l.path, s.owner))
+		if err == nil {
+			s.hold(name, l)
+			return l.known, nil
+		}
+		if !refusedWith(err, coord.ErrExists) {
+			s.abandonIfUnknown(name, l.path, err)
+			return Version{}, err
+		}
+		if err := s.makeWay(ctx, name); err != nil {
+			return Version{}, err
+		}
+	}
+}
+
+// makeWay frees a name that is taken only by an entry marked for removal.
+func (s *core) makeWay(ctx context.Context, name string) error {
+	r, err := s.read(ctx, name)
+	switch {
+	case errors.Is(err, coord.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	case !r.marked:
+		return coord.ErrExists
+	}
+	return s.finishForAnother(ctx, r)
+}

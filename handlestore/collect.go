@@ -1,0 +1,150 @@
+package handlestore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/internal/fanout"
+)
+
+// Collection is what [Store.Collect] removes, and what it refuses to. Each list
+// is sorted.
+type Collection struct {
+	// Orphans are the store's blobs that no entry names and whose writer has gone.
+	Orphans []blob.Info
+	// Marked names the entries whose removal was begun and not finished.
+	Marked []string
+	// Foreign are the blobs under the prefix that this store did not write. They
+	// are kept. Many of them suggest the wrong coordinator, root or prefix.
+	Foreign []blob.Info
+}
+
+// Collect deletes the blobs that crashes have left behind, and finishes half-done
+// removals. It is safe while other stores work, and needs no clock: a blob is
+// spared for as long as the store that wrote it is open and its session lives.
+//
+// It deletes nothing if any entry is damaged or cannot be read. If a deletion
+// fails, it returns the error together with what it set out to remove.
+func (s *Store[T]) Collect(ctx context.Context) (_ Collection, err error) {
+	defer describe(&err, "collect", s.path)
+	found, err := s.collect(ctx)
+	return found.Collection, err
+}
+
+// PlanCollect returns what [Store.Collect] would remove now, and writes nothing.
+func (s *Store[T]) PlanCollect(ctx context.Context) (_ Collection, err error) {
+	defer describe(&err, "collect", s.path)
+	found, err := s.survey(ctx)
+	return found.Collection, err
+}
+
+type findings struct {
+	Collection
+	storeID string
+	marked  []record
+}
+
+func (s *core) collect(ctx context.Context) (findings, error) {
+	found, err := s.survey(ctx)
+	if err != nil {
+		return findings{}, err
+	}
+	if len(s.guards) > 0 {
+		if err := s.commit(ctx); err != nil {
+			return findings{}, err
+		}
+	}
+	s.deleteGarbage(ctx)
+	errs := fanout.Each(len(found.marked), func(i int) (err error) {
+		defer describe(&err, "entry", found.marked[i].name)
+		return s.finishForAnother(ctx, found.marked[i])
+	})
+	return found, s.join(ctx, append(errs, s.deleteBlobs(ctx, found.Orphans)))
+}
+
+// survey depends on its order. A listed blob's writer registered before the
+// listing. If it is not among the writers after the sync, it has gone and can
+// commit no more, so the entries read after that hold all of its pointers.
+func (s *core) survey(ctx context.Context) (findings, error) {
+	if err := s.checkOpen(); err != nil {
+		return findings{}, err
+	}
+	blobs, err := s.listBlobs(ctx)
+	if err != nil {
+		return findings{}, err
+	}
+	if err := s.session.Sync(ctx); err != nil {
+		return findings{}, err
+	}
+	var found findings
+	if found.storeID, err = s.readStoreID(ctx); err != nil {
+		return findings{}, err
+	}
+	writers, err := s.children(ctx, s.identityPath())
+	if err != nil {
+		return findings{}, err
+	}
+	records, _, err := s.readAll(ctx)
+	if err != nil {
+		return findings{}, err
+	}
+	if idAfter, err := s.readStoreID(ctx); err != nil {
+		return findings{}, err
+	} else if idAfter != found.storeID {
+		return s.survey(ctx) // The store was made or destroyed meanwhile.
+	}
+
+	named := make(map[string]bool, len(records))
+	for _, r := range records {
+		if r.corrupt != nil {
+			return findings{}, fmt.Errorf("nothing is deleted until entry %q is mended or removed: %w", r.name, r.corrupt)
+		}
+		named[r.handle.Key] = true
+		if r.marked {
+			found.marked, found.Marked = append(found.marked, r), append(found.Marked, r.name)
+		}
+	}
+	for _, info := range blobs {
+		key := strings.TrimPrefix(info.Key, s.prefix)
+		storeID, writerID, ok := parseKey(key)
+		_, writerLives := slices.BinarySearch(writers, writerID)
+		switch {
+		case named[key]:
+		case !ok || storeID != found.storeID:
+			found.Foreign = append(found.Foreign, info)
+		case !writerLives:
+			found.Orphans = append(found.Orphans, info)
+		}
+	}
+	byKey := func(a, b blob.Info) int { return strings.Compare(a.Key, b.Key) }
+	slices.SortFunc(found.Orphans, byKey)
+	slices.SortFunc(found.Foreign, byKey)
+	return found, nil
+}
+
+func (s *core) listBlobs(ctx context.Context) (blobs []blob.Info, _ error) {
+	for info, err := range s.bucket.List(ctx, strings.TrimSuffix(s.prefix, "/")) {
+		if err != nil {
+			return nil, fmt.Errorf("list the values: %w", err)
+		}
+		blobs = append(blobs, info)
+	}
+	return blobs, nil
+}
+
+func (s *core) deleteBlobs(ctx context.Context, blobs []blob.Info) error {
+	if len(blobs) == 0 {
+		return nil
+	}
+	keys := make([]string, len(blobs))
+	for i, info := range blobs {
+		keys[i] = info.Key
+	}
+	if err := s.bucket.Delete(ctx, keys...); err != nil {
+		return fmt.Errorf("delete orphans: %w", err)
+	}
+	return nil
+}

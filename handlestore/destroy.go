@@ -1,0 +1,61 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+)
+
+// Destroy removes the whole store, entries, blobs and nodes, and then closes it.
+// It fails with [coord.ErrNotEmpty], having cleared the entries, while another
+// store that has written here is still open. After any failure the store stays
+// open, and Destroy can be repeated.
+func (s *Store[T]) Destroy(ctx context.Context) error {
+	if err := s.destroy(ctx); err != nil {
+		s.tidySoon()
+		describe(&err, "destroy", s.path)
+		return err
+	}
+	return s.Close()
+}
+
+func (s *core) destroy(ctx context.Context) error {
+	if err := s.retireWriter(ctx); err != nil {
+		return err
+	}
+	leave, err := s.enterAll(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if err := s.clear(ctx); err != nil {
+		return err
+	}
+	found, err := s.collect(ctx)
+	if err != nil {
+		return err
+	}
+	ops := []coord.Op{coord.Delete(s.identityPath(), coord.AnyVersion), coord.Delete(s.path, coord.AnyVersion)}
+	if err = s.commit(ctx, ops...); refusedWith(err, coord.ErrNotFound) {
+		err = s.commit(ctx, ops[1])
+	}
+	switch {
+	case refusedWith(err, coord.ErrNotEmpty):
+		return fmt.Errorf("%w: another store that writes here is still open", coord.ErrNotEmpty)
+	case err != nil && !refusedWith(err, coord.ErrNotFound):
+		return err
+	}
+
+	// A writer may have died since the survey. Now no blob with this id can be
+	// named, and no later store would dare to collect one.
+	blobs, err := s.listBlobs(ctx)
+	return errors.Join(err, s.deleteBlobs(ctx, slices.DeleteFunc(blobs, func(info blob.Info) bool {
+		storeID, _, ok := parseKey(strings.TrimPrefix(info.Key, s.prefix))
+		return !ok || storeID != found.storeID
+	})))
+}

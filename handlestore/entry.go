@@ -1,0 +1,125 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// Version names one value of one entry. It can be compared with ==, and works in
+// any store on the same path. It never matches an entry that was removed and
+// added again, and the zero Version matches nothing.
+type Version struct {
+	tag  string
+	sets coord.Version
+	key  string // lets a replace delete the old blob without reading the entry
+}
+
+func (h handle) version(sets coord.Version) Version {
+	return Version{tag: h.Tag, sets: sets, key: h.Key}
+}
+
+// Entry is an entry as it stood when it was read. [Entry.Value] and [Entry.Open]
+// fetch its value.
+type Entry[T any] struct {
+	Name    string
+	Version Version
+	// Key is the value's key in the bucket, and Size its length in bytes.
+	Key  string
+	Size int64
+	// Marked means that the entry's removal has begun, and that its value may be
+	// gone. Only [Store.List] returns such entries.
+	Marked bool
+	// Err matches [ErrCorrupt] if the entry's nodes are damaged. Only listings
+	// return such entries, and fetching the value fails with this error.
+	Err error
+
+	store  *Store[T]
+	crc32c uint32
+}
+
+// record is an entry's node, decoded.
+type record struct {
+	name    string
+	node    coord.Node
+	handle  handle // zero if it could not be decoded
+	marked  bool
+	corrupt error
+}
+
+func (r record) version() Version {
+	if r.corrupt != nil {
+		return Version{}
+	}
+	return r.handle.version(r.node.Version)
+}
+
+var errNodesMissing = fmt.Errorf("%w: some of the entry's nodes are missing", ErrCorrupt)
+
+// read fails with coord.ErrNotFound only if there is no node.
+func (s *core) read(ctx context.Context, name string) (record, error) {
+	node, err := s.session.Get(ctx, s.entryPath(name))
+	if errors.Is(err, coord.ErrNotFound) {
+		return record{}, coord.ErrNotFound
+	}
+	if err != nil {
+		return record{}, err
+	}
+	r := record{name: name, node: node}
+	r.handle, r.corrupt = decodeHandle(node.Data)
+	if r.corrupt == nil && node.Children == 0 {
+		r.corrupt = errNodesMissing
+	}
+	// A node that is not ours may have one child too, so it never counts as marked.
+	r.marked = r.corrupt == nil && node.Children == 1
+	return r, nil
+}
+
+// readLive takes a marked entry for absent, and a damaged one for an error.
+func (s *core) readLive(ctx context.Context, name string) (record, error) {
+	r, err := s.read(ctx, name)
+	switch {
+	case err != nil:
+		return record{}, err
+	case r.marked:
+		return record{}, coord.ErrNotFound
+	}
+	return r, r.corrupt
+}
+
+// children takes an absent node for an empty one.
+func (s *core) children(ctx context.Context, path string) ([]string, error) {
+	names, err := s.session.Children(ctx, path)
+	if errors.Is(err, coord.ErrNotFound) {
+		return nil, nil
+	}
+	return names, err
+}
+
+// nodeNames lists the entries' nodes, marked ones included.
+func (s *core) nodeNames(ctx context.Context) ([]string, error) {
+	names, err := s.children(ctx, s.path)
+	return slices.DeleteFunc(names, func(name string) bool { return name == identityName }), err
+}
+
+func (s *Store[T]) entry(r record) Entry[T] {
+	e := Entry[T]{
+		Name: r.name, Version: r.version(), Size: r.handle.Size, Marked: r.marked, Err: r.corrupt,
+		store: s, crc32c: r.handle.CRC32C,
+	}
+	if r.handle.Key != "" {
+		e.Key = s.prefix + r.handle.Key
+	}
+	return e
+}
+
+func (s *Store[T]) entries(records []record) []Entry[T] {
+	var entries []Entry[T]
+	for _, r := range records {
+		entries = append(entries, s.entry(r))
+	}
+	return entries
+}

@@ -1,0 +1,69 @@
+package handlestore
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// Errors to test for with [errors.Is], besides those of package coord.
+var (
+	// ErrNotLocked means that the store does not hold the lock that a call needs.
+	ErrNotLocked = errors.New("not locked by this store")
+	// ErrReplaced means that a value was replaced after its entry was read. Get
+	// the entry again.
+	ErrReplaced = errors.New("the value was replaced")
+	// ErrCorrupt means that a handle cannot be understood, or that its blob is
+	// missing or fails its checksum. Trying again will not help.
+	ErrCorrupt = errors.New("corrupt")
+	// ErrClosed means that the store is closed.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// describe puts the call and the entry's name in front of an error, if any.
+func describe(err *error, verb, name string) {
+	if *err != nil {
+		*err = fmt.Errorf("%s %q: %w", verb, clip(name), *err)
+	}
+}
+
+// clip keeps a refused name from flooding its error.
+func clip(name string) string {
+	if len(name) > MaxNameBytes {
+		return name[:MaxNameBytes] + "..."
+	}
+	return name
+}
+
+// failedAt tells whether a commit failed with target at the op on path.
+func failedAt(err error, path string, target error) bool {
+	failed, ok := errors.AsType[*coord.OpError](err)
+	return ok && failed.Path == path && errors.Is(failed.Err, target)
+}
+
+// refusedWith tells whether an op of a commit failed with target.
+func refusedWith(err, target error) bool {
+	failed, ok := errors.AsType[*coord.OpError](err)
+	return ok && errors.Is(failed.Err, target)
+}
+
+// joinDistinct joins errors, but reports only once a failure of the session or
+// the context, which every entry shares.
+func joinDistinct(errs []error, shared ...error) error {
+	var kept []error
+	seen := make([]bool, len(shared))
+next:
+	for _, err := range errs {
+		for i, target := range shared {
+			if target != nil && errors.Is(err, target) && !errors.Is(err, coord.ErrOutcomeUnknown) {
+				if seen[i] {
+					continue next
+				}
+				seen[i] = true
+			}
+		}
+		kept = append(kept, err)
+	}
+	return errors.Join(kept...)
+}

@@ -1,0 +1,92 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// finish removes a marked entry: the blob first, so that a failure leaves a
+// pointer for the next remover to follow. The tag keeps the commit from touching
+// an entry that was added since.
+func (s *core) finish(ctx context.Context, name string, marked Version) error {
+	if err := s.deleteValue(ctx, marked.key); err != nil {
+		return err
+	}
+	err := s.commit(ctx,
+		coord.Delete(s.tagPath(name, marked.tag), coord.AnyVersion),
+		coord.Delete(s.entryPath(name), coord.AnyVersion))
+	if refusedWith(err, coord.ErrNotFound) || refusedWith(err, coord.ErrNotEmpty) {
+		return s.removeIfDamaged(ctx, name) // Most likely another remover was first.
+	}
+	return err
+}
+
+// finishForAnother finishes a removal that this store did not ask for. An entry
+// that has lost its tag also has one child, and must be kept.
+func (s *core) finishForAnother(ctx context.Context, r record) error {
+	_, err := s.session.Get(ctx, s.tagPath(r.name, r.handle.Tag))
+	if err == nil {
+		return s.finish(ctx, r.name, r.version())
+	}
+	if !errors.Is(err, coord.ErrNotFound) {
+		return err
+	}
+	now, err := s.read(ctx, r.name)
+	switch {
+	case errors.Is(err, coord.ErrNotFound):
+		return nil
+	case err == nil && now.node.Created == r.node.Created:
+		return errNodesMissing
+	}
+	return err
+}
+
+// removeIfDamaged removes an entry that has no "locks" node, whatever else is
+// wrong with it. If its handle is unreadable, its blob is left to Collect.
+func (s *core) removeIfDamaged(ctx context.Context, name string) error {
+	before, err := s.read(ctx, name)
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	children, err := s.children(ctx, s.entryPath(name))
+	if err != nil || slices.Contains(children, locksName) {
+		return err
+	}
+	// Reading on both sides shows that the children are this node's.
+	r, err := s.read(ctx, name)
+	if err != nil || r.node.Created != before.node.Created {
+		return ignoreNotFound(err)
+	}
+	if r.handle.Key != "" {
+		if err := s.deleteValue(ctx, r.handle.Key); err != nil {
+			return err
+		}
+	}
+	var ops []coord.Op
+	for _, child := range children {
+		ops = append(ops, coord.Delete(s.entryPath(name)+"/"+child, coord.AnyVersion))
+	}
+	err = s.commit(ctx, append(ops, coord.Delete(s.entryPath(name), coord.AnyVersion))...)
+	if refusedWith(err, coord.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s *core) deleteValue(ctx context.Context, key string) error {
+	if err := s.bucket.Delete(ctx, s.prefix+key); err != nil {
+		return fmt.Errorf("delete the value: %w", err)
+	}
+	return nil
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, coord.ErrNotFound) {
+		return nil
+	}
+	return err
+}

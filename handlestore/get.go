@@ -1,0 +1,125 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/fanout"
+)
+
+// GetAndLock locks an entry and returns it, or fails with [coord.ErrNotFound].
+// Locking twice holds one lock. A failure leaves the store's locks as they were.
+func (s *Store[T]) GetAndLock(ctx context.Context, name string) (_ Entry[T], err error) {
+	defer describe(&err, "get", name)
+	defer s.tidyAfter(&err)
+	if err := s.checkCall(name); err != nil {
+		return Entry[T]{}, err
+	}
+	leave, err := s.enter(ctx, name)
+	if err != nil {
+		return Entry[T]{}, err
+	}
+	defer leave()
+
+	errs, taken := s.lockEach(ctx, []string{name})
+	if errs[0] != nil {
+		return Entry[T]{}, errs[0]
+	}
+	r, err := s.readLive(ctx, name)
+	if err != nil {
+		s.giveBack(ctx, taken)
+		return Entry[T]{}, err
+	}
+	s.remember(name, r.version())
+	return s.entry(r), nil
+}
+
+// giveBack releases the locks that a failing call took. If that fails too, the
+// call's tidyAfter finishes it.
+func (s *core) giveBack(ctx context.Context, names []string) {
+	s.disown(names...)
+	_ = s.dropUnwanted(ctx, names...)
+}
+
+// Peek returns an entry without locking it, so it needs no right to write.
+// Nothing keeps the entry from being removed while its value is fetched. Like
+// any read it may lag: see [coord.Session.Sync].
+func (s *Store[T]) Peek(ctx context.Context, name string) (_ Entry[T], err error) {
+	defer describe(&err, "get", name)
+	if err := s.checkCall(name); err != nil {
+		return Entry[T]{}, err
+	}
+	r, err := s.readLive(ctx, name)
+	if err != nil {
+		return Entry[T]{}, err
+	}
+	return s.entry(r), nil
+}
+
+// Exists tells whether there is an entry, and gives its version. An entry that
+// is marked for removal is absent. It may lag, as [Store.Peek] may.
+func (s *Store[T]) Exists(ctx context.Context, name string) (Version, bool, error) {
+	e, err := s.Peek(ctx, name)
+	if errors.Is(err, coord.ErrNotFound) {
+		return Version{}, false, nil
+	}
+	return e.Version, err == nil, err
+}
+
+// List returns every entry in order of name, without locking. Marked and damaged
+// entries are included, and say so. An entry that could not be read is left out,
+// and its error is joined in the one returned. It may lag, as [Store.Peek] may.
+func (s *Store[T]) List(ctx context.Context) (_ []Entry[T], err error) {
+	defer describe(&err, "list", s.path)
+	records, _, err := s.readAll(ctx)
+	return s.entries(records), err
+}
+
+// Names returns the sorted names of the entries that are not marked for removal.
+// It goes on past an entry that is damaged or cannot be read: the name is
+// included, and the error is joined in the one returned.
+func (s *Store[T]) Names(ctx context.Context) (_ []string, err error) {
+	defer describe(&err, "list", s.path)
+	records, names, err := s.readAll(ctx)
+	errs := []error{err}
+	for _, r := range records {
+		describe(&r.corrupt, "entry", r.name)
+		errs = append(errs, r.corrupt)
+	}
+	return names, errors.Join(errs...)
+}
+
+// readAll returns the records that it could read, and the names that are not
+// known to be marked or gone.
+func (s *core) readAll(ctx context.Context) (records []record, present []string, _ error) {
+	if err := s.checkOpen(); err != nil {
+		return nil, nil, err
+	}
+	names, err := s.nodeNames(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	all, errs := s.readEach(ctx, names)
+	for i, r := range all {
+		if errors.Is(errs[i], coord.ErrNotFound) {
+			errs[i] = nil
+			continue
+		}
+		if errs[i] == nil {
+			records = append(records, r)
+		}
+		if !r.marked {
+			present = append(present, names[i])
+		}
+	}
+	return records, present, s.join(ctx, errs)
+}
+
+func (s *core) readEach(ctx context.Context, names []string) ([]record, []error) {
+	records := make([]record, len(names))
+	return records, fanout.Each(len(names), func(i int) (err error) {
+		records[i], err = s.read(ctx, names[i])
+		return err
+	})
+}

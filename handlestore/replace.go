@@ -1,0 +1,90 @@
+package handlestore
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// Replace gives a new value to an entry that the store has locked, and deletes
+// the old one. It fails with [ErrNotLocked] without the lock, and with
+// [coord.ErrBadVersion] unless the entry is still at version. Whatever fails,
+// the entry holds one of the two values, whole.
+func (s *Store[T]) Replace(ctx context.Context, name string, version Version, value T) (_ Version, err error) {
+	defer describe(&err, "replace", name)
+	data, err := s.codec.Marshal(value)
+	if err != nil {
+		return Version{}, fmt.Errorf("encode the value: %w", err)
+	}
+	return s.replace(ctx, name, version, content{data: data})
+}
+
+// ReplaceFrom is [Store.Replace] for a value of any size. It stores the bytes of
+// r as they are, without the codec.
+func (s *Store[T]) ReplaceFrom(ctx context.Context, name string, version Version, r io.Reader) (_ Version, err error) {
+	defer describe(&err, "replace", name)
+	if r == nil {
+		return Version{}, errNilReader
+	}
+	return s.replace(ctx, name, version, content{stream: r})
+}
+
+func (s *core) replace(ctx context.Context, name string, old Version, c content) (_ Version, err error) {
+	defer s.tidyAfter(&err)
+	if err := s.checkCall(name); err != nil {
+		return Version{}, err
+	}
+	if _, err := s.lockOn(name, old); err != nil {
+		return Version{}, err // before a long upload
+	}
+	u, err := s.upload(ctx, c)
+	if err != nil {
+		return Version{}, err
+	}
+	defer s.discardUnlessNamed(ctx, u)
+	version, err := s.repoint(ctx, name, old, u)
+	if err == nil {
+		s.discard(ctx, old.key)
+	}
+	return version, err
+}
+
+func (s *core) repoint(ctx context.Context, name string, old Version, u *upload) (Version, error) {
+	leave, err := s.enter(ctx, name)
+	if err != nil {
+		return Version{}, err
+	}
+	defer leave()
+	l, err := s.lockOn(name, old)
+	if err != nil {
+		return Version{}, err
+	}
+	u.handle.Tag = old.tag
+	err = s.publish(ctx, u, coord.Check(l.path, coord.AnyVersion), coord.Set(s.entryPath(name), encode(u.handle), old.sets))
+	switch {
+	case refusedWith(err, coord.ErrNotFound):
+		s.forget(name)
+		return Version{}, ErrNotLocked
+	case refusedWith(err, coord.ErrBadVersion):
+		return Version{}, coord.ErrBadVersion
+	case err != nil:
+		return Version{}, err
+	}
+	version := u.handle.version(old.sets + 1)
+	s.remember(name, version)
+	return version, nil
+}
+
+// lockOn returns the store's lock on the very entry that version was read from.
+func (s *core) lockOn(name string, version Version) (lock, error) {
+	l, held := s.heldLock(name)
+	switch {
+	case !held:
+		return lock{}, ErrNotLocked
+	case version == Version{} || version.tag != l.known.tag:
+		return lock{}, coord.ErrBadVersion
+	}
+	return l, nil
+}

@@ -1,0 +1,193 @@
+package handlestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+)
+
+const (
+	// MaxNameBytes is the longest name of an entry.
+	MaxNameBytes = 200
+
+	maxGuards     = 16
+	maxOwnerBytes = 1024
+	// longestClose bounds Close when the bucket, or another call, is stuck.
+	longestClose = 30 * time.Second
+)
+
+// Config says where a store keeps its entries. Stores that share a Path share
+// their entries, and must agree on Bucket and Prefix.
+type Config struct {
+	// Path is the store's node, such as "/checkpoints". It is made at the first
+	// write, and its children are the store's alone.
+	Path string
+	// Bucket holds the values. Closing the store leaves it open.
+	Bucket blob.Bucket
+	// Prefix is the bucket's directory for the values. Empty means the top.
+	Prefix string
+	// Guards, at most 16, are part of every commit but a release. A leader
+	// passes its term's guard, so that it changes nothing once deposed.
+	Guards []coord.Op
+	// Owner is up to 1,024 bytes of text that [Store.Holders] shows for this
+	// store's locks. The default is the session's id.
+	Owner string
+}
+
+// Store is one holder's view of the entries under a path. It is safe for
+// concurrent use. Its goroutines share its locks: one Release undoes any number
+// of gets.
+type Store[T any] struct {
+	*core
+	codec Codec[T]
+}
+
+// core is all of a store that does not depend on the type of its values.
+type core struct {
+	session *coord.Session
+	bucket  blob.Bucket
+	path    string
+	prefix  string // empty, or ends in a slash
+	guards  []coord.Op
+	owner   []byte
+
+	turns  *turns
+	writer writerSlot
+
+	life       context.Context // ends at Close
+	endLife    context.CancelFunc
+	background sync.WaitGroup
+
+	mu         sync.Mutex
+	held       map[string]lock       // by entry name
+	unwanted   map[string][]leftover // by entry name
+	garbage    []string              // bucket keys that no entry will name
+	tidyIsOwed bool
+}
+
+// New returns a store that works through session. It sends no request.
+func New[T any](session *coord.Session, codec Codec[T], config Config) (*Store[T], error) {
+	if session == nil || codec == nil || config.Bucket == nil {
+		return nil, fmt.Errorf("%w store: it needs a session, a codec and a bucket", coord.ErrInvalid)
+	}
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("store %q: %w", config.Path, err)
+	}
+	s := &core{
+		session:  session,
+		bucket:   config.Bucket,
+		path:     config.Path,
+		guards:   slices.Clone(config.Guards),
+		owner:    []byte(config.Owner),
+		turns:    newTurns(),
+		writer:   writerSlot{turn: make(chan struct{}, 1)},
+		held:     map[string]lock{},
+		unwanted: map[string][]leftover{},
+	}
+	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
+		s.prefix = prefix + "/"
+	}
+	if config.Owner == "" {
+		s.owner = []byte(session.ID())
+	}
+	s.life, s.endLife = context.WithCancel(context.Background())
+	return &Store[T]{core: s, codec: codec}, nil
+}
+
+func (c Config) check() error {
+	names, absolute := strings.CutPrefix(c.Path, "/")
+	if !absolute || names == "" {
+		return fmt.Errorf("%w path: it must start with a slash, and lie below the root", coord.ErrInvalid)
+	}
+	for name := range strings.SplitSeq(names, "/") {
+		if err := coord.CheckName(name); err != nil {
+			return err
+		}
+	}
+	if prefix := strings.Trim(c.Prefix, "/"); prefix != "" {
+		if err := blob.CheckKey(prefix); err != nil {
+			return fmt.Errorf("%w prefix: %w", coord.ErrInvalid, err)
+		}
+	}
+	if len(c.Guards) > maxGuards || len(c.Owner) > maxOwnerBytes {
+		return fmt.Errorf("%w: the limits are %d guards and an owner of %d bytes", coord.ErrTooLarge, maxGuards, maxOwnerBytes)
+	}
+	return nil
+}
+
+// CheckName returns an error that matches [coord.ErrInvalid] unless name can
+// name an entry: it passes [coord.CheckName], does not start with a dot, and has
+// at most [MaxNameBytes].
+func CheckName(name string) error {
+	switch {
+	case len(name) > MaxNameBytes:
+		return fmt.Errorf("%w name: it has %d bytes, and the limit is %d", coord.ErrInvalid, len(name), MaxNameBytes)
+	case strings.HasPrefix(name, "."):
+		return fmt.Errorf("%w name: it starts with a dot", coord.ErrInvalid)
+	}
+	return coord.CheckName(name)
+}
+
+// Close releases the store's locks and keeps its entries. It leaves the session
+// open. It takes no context, so that it also works once the caller's has ended;
+// it returns when the session ends, and after 30 seconds at the latest. If it
+// fails, call it again or close the session.
+func (s *Store[T]) Close() error {
+	s.mu.Lock()
+	s.endLife()
+	s.mu.Unlock()
+	s.background.Wait()
+
+	ctx, cancel := context.WithTimeout(context.Background(), longestClose)
+	defer cancel()
+	done, err := s.turns.takeAll(ctx)
+	if err == nil {
+		defer done()
+		s.deleteGarbage(ctx)
+		s.disownAll()
+		if err = s.retireWriter(ctx); err == nil {
+			err = s.dropAllUnwanted(ctx)
+		}
+	}
+	if errors.Is(err, coord.ErrSessionEnded) {
+		return nil // The session takes the locks with it.
+	}
+	describe(&err, "close store", s.path)
+	return err
+}
+
+func (s *core) checkOpen() error {
+	if s.life.Err() != nil {
+		return ErrClosed
+	}
+	return nil
+}
+
+func (s *core) checkCall(name string) error {
+	if err := CheckName(name); err != nil {
+		return err
+	}
+	return s.checkOpen()
+}
+
+// commit sends ops behind the store's guards.
+func (s *core) commit(ctx context.Context, ops ...coord.Op) error {
+	_, err := s.session.Commit(ctx, slices.Concat(s.guards, ops)...)
+	return err
+}
+
+func (s *core) join(ctx context.Context, errs []error) error {
+	return joinDistinct(errs, ctx.Err(), coord.ErrSessionEnded, coord.ErrFenced)
+}
+
+func (s *core) identityPath() string            { return s.path + "/" + identityName }
+func (s *core) entryPath(name string) string    { return s.path + "/" + name }
+func (s *core) locksPath(name string) string    { return s.entryPath(name) + "/" + locksName }
+func (s *core) tagPath(name, tag string) string { return s.entryPath(name) + "/" + tag }

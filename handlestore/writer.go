@@ -1,0 +1,186 @@
+package handlestore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync/atomic"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/randid"
+)
+
+// writer is a store's registration as a writer of blobs. Collect spares the
+// blobs of a registered writer, and each commit that points to a blob checks the
+// registration. So a blob whose writer has gone can never gain a pointer.
+type writer struct {
+	storeID, id string
+	path        string
+	written     atomic.Uint64
+}
+
+// writerSlot holds the registration, which is made at the first write.
+type writerSlot struct {
+	turn    chan struct{} // holds a token while the registration is changing
+	current atomic.Pointer[writer]
+}
+
+func (slot *writerSlot) take(ctx context.Context) (done func(), _ error) {
+	select {
+	case slot.turn <- struct{}{}:
+		return func() { <-slot.turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *core) currentWriter(ctx context.Context) (*writer, error) {
+	if w := s.writer.current.Load(); w != nil {
+		return w, nil
+	}
+	done, err := s.writer.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	if w := s.writer.current.Load(); w != nil {
+		return w, nil
+	}
+	if err := s.checkOpen(); err != nil {
+		return nil, err
+	}
+	w, err := s.register(ctx)
+	s.writer.current.Store(w)
+	return w, err
+}
+
+func (s *core) register(ctx context.Context) (*writer, error) {
+	w := &writer{id: randid.New()}
+	w.path = s.identityPath() + "/" + w.id
+	enrol := coord.CreateEphemeral(w.path, s.owner)
+	for {
+		err := s.commit(ctx, enrol)
+		if refusedWith(err, coord.ErrNotFound) {
+			if err := s.session.EnsurePath(ctx, s.path, s.guards...); err != nil {
+				return nil, err
+			}
+			err = s.commit(ctx, coord.Create(s.identityPath(), encode(identity{Format: formatVersion, ID: randid.New()})), enrol)
+		}
+		if err == nil {
+			break
+		}
+		if !refusedWith(err, coord.ErrExists) && !refusedWith(err, coord.ErrNotFound) {
+			s.abandonIfUnknown(identityName, w.path, err)
+			return nil, err
+		}
+	}
+	// The id is read only now, when the registration keeps the store from being
+	// destroyed and made again.
+	var err error
+	if w.storeID, err = s.readStoreID(ctx); err == nil && w.storeID == "" {
+		err = errStoreDeleted
+	}
+	if err != nil {
+		s.abandon(leftover{name: identityName, path: w.path})
+		return nil, err
+	}
+	return w, nil
+}
+
+var errStoreDeleted = fmt.Errorf("%w: the store was deleted during the write", coord.ErrFenced)
+
+// readStoreID returns "" for a store that was never written to.
+func (s *core) readStoreID(ctx context.Context) (string, error) {
+	node, err := s.session.Get(ctx, s.identityPath())
+	if errors.Is(err, coord.ErrNotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return decodeIdentity(node.Data)
+}
+
+// retireWriter turns the registration into a leftover.
+func (s *core) retireWriter(ctx context.Context) error {
+	done, err := s.writer.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if w := s.writer.current.Swap(nil); w != nil {
+		s.abandon(leftover{name: identityName, path: w.path})
+	}
+	return nil
+}
+
+// upload is a durable blob that no entry names yet.
+type upload struct {
+	writer *writer
+	handle handle // without its tag
+	// maybeNamed is set once a commit that points to the blob may have landed.
+	maybeNamed bool
+}
+
+// content is a value on its way to a blob: data, unless there is a stream.
+type content struct {
+	data   []byte
+	stream io.Reader
+}
+
+func (s *core) upload(ctx context.Context, c content) (*upload, error) {
+	w, err := s.currentWriter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := formatKey(w.storeID, w.id, w.written.Add(1))
+	var sum checksum
+	var source io.Reader
+	if c.stream != nil {
+		source = io.TeeReader(c.stream, &sum)
+	} else {
+		sum.add(c.data)
+		source = bytes.NewReader(c.data) // Buckets can see its length.
+	}
+	if err := s.bucket.Put(ctx, s.prefix+key, source); err != nil {
+		s.discard(ctx, key) // Only the reply may have been lost.
+		return nil, fmt.Errorf("write the value: %w", err)
+	}
+	return &upload{writer: w, handle: handle{Format: formatVersion, Key: key, Size: sum.size, CRC32C: sum.crc}}, nil
+}
+
+// publish commits ops that point an entry to the upload.
+func (s *core) publish(ctx context.Context, u *upload, ops ...coord.Op) error {
+	err := s.commit(ctx, append([]coord.Op{coord.Guard(u.writer.path)}, ops...)...)
+	u.maybeNamed = err == nil || errors.Is(err, coord.ErrOutcomeUnknown)
+	if failedAt(err, u.writer.path, coord.ErrFenced) {
+		s.writer.current.CompareAndSwap(u.writer, nil)
+		return errStoreDeleted
+	}
+	return err
+}
+
+func (s *core) discardUnlessNamed(ctx context.Context, u *upload) {
+	if !u.maybeNamed {
+		s.discard(ctx, u.handle.Key)
+	}
+}
+
+// checksum is the size and CRC-32C of the bytes written to it.
+type checksum struct {
+	size int64
+	crc  uint32
+}
+
+func (c *checksum) add(p []byte) {
+	c.size += int64(len(p))
+	c.crc = crc32.Update(c.crc, castagnoli, p)
+}
+
+func (c *checksum) Write(p []byte) (int, error) {
+	c.add(p)
+	return len(p), nil
+}
