@@ -1,0 +1,183 @@
+package etcd
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+// cluster sends all requests to one member, and moves on when that one fails or
+// falls silent. The etcd client's own balancer takes the members in turn, so a
+// single silent one would stall a share of every session's requests.
+type cluster struct {
+	addresses []string
+	config    Config
+	login     *login
+
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+
+	current atomic.Pointer[link] // written under mu
+
+	mu          sync.Mutex
+	search      *search // the one under way, if any
+	next        int     // the member to try first
+	dialTimeout time.Duration
+}
+
+func newCluster(addresses []string, config Config) *cluster {
+	c := &cluster{
+		addresses:   addresses,
+		config:      config,
+		login:       newLogin(config.Credentials),
+		next:        rand.IntN(max(len(addresses), 1)),
+		dialTimeout: minDialTimeout,
+	}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// request sends one request and returns gRPC's error as it is.
+type request func(ctx context.Context, l *link) error
+
+// call sends a request once, and classifies its failure.
+func (c *cluster) call(ctx context.Context, send request) error {
+	l, err := c.connected(ctx)
+	if err != nil {
+		return err
+	}
+	return c.callOn(ctx, l, send)
+}
+
+// callWatched is call, but looks for a better member each time that patience
+// passes without an answer.
+func (c *cluster) callWatched(ctx context.Context, patience time.Duration, send request) error {
+	l, err := c.connected(ctx)
+	if err != nil {
+		return err
+	}
+	answer := make(chan error, 1)
+	go func() { answer <- c.callOn(ctx, l, send) }()
+	overdue := time.NewTicker(patience)
+	defer overdue.Stop()
+	for {
+		select {
+		case err := <-answer:
+			return err
+		case <-overdue.C:
+			c.doubt(l)
+		}
+	}
+}
+
+func (c *cluster) callOn(ctx context.Context, l *link, send request) error {
+	headers, err := c.login.headers(ctx, l)
+	if err != nil {
+		failure := c.failed(ctx, l, err)
+		if driver.CodeOf(failure) == driver.Unknown {
+			return &driver.Error{Code: driver.Unavailable, Err: failure} // The request itself was not sent.
+		}
+		return failure
+	}
+	if err := send(metadata.NewOutgoingContext(ctx, *headers), l); err != nil {
+		return c.login.review(headers, c.failed(ctx, l, err))
+	}
+	return nil
+}
+
+func (c *cluster) failed(ctx context.Context, l *link, err error) error {
+	if blamesMember(err) {
+		l.fail(err)
+	}
+	return classify(ctx, l.address, err)
+}
+
+// connected returns the link to use, and waits for a search if there is none.
+func (c *cluster) connected(ctx context.Context) (*link, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, &driver.Error{Code: driver.Unavailable, Err: err}
+	}
+	if l := c.current.Load(); l.usable() {
+		return l, nil
+	}
+	c.mu.Lock()
+	if l := c.current.Load(); l.usable() {
+		c.mu.Unlock()
+		return l, nil
+	}
+	s := c.startSearch()
+	c.mu.Unlock()
+	if s == nil {
+		return nil, errDriverClosed
+	}
+	return s.wait(ctx)
+}
+
+// doubt looks for a member that answers sooner than l, which stays in use meanwhile.
+func (c *cluster) doubt(l *link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current.Load() == l {
+		c.startSearch()
+	}
+}
+
+// startSearch returns the search under way, or nil once closed. It needs mu.
+func (c *cluster) startSearch() *search {
+	if c.life.Err() != nil {
+		return nil
+	}
+	if c.search == nil {
+		s := newSearch(c)
+		c.search = s
+		c.running.Go(func() { c.finishSearch(s, s.run()) })
+	}
+	return c.search
+}
+
+func (c *cluster) finishSearch(s *search, winner *link) {
+	c.mu.Lock()
+	old := c.current.Load()
+	switch {
+	case winner == nil:
+		if s.metSilence() {
+			c.dialTimeout = min(2*c.dialTimeout, maxDialTimeout)
+		}
+		c.next = (c.next + 1) % len(c.addresses)
+		if !old.usable() {
+			c.current.Store(nil)
+		}
+	case winner != old:
+		c.current.Store(winner)
+		c.next, c.dialTimeout = (winner.member+1)%len(c.addresses), minDialTimeout
+	}
+	replaced := c.current.Load() != old
+	c.search = nil
+	c.mu.Unlock()
+
+	if replaced && old != nil {
+		c.config.Logger.Warn("left an etcd member", "address", old.address, "cause", old.cause())
+		old.close()
+	}
+	if replaced && winner != nil {
+		c.config.Logger.Info("connected to etcd", "address", winner.address)
+	}
+	s.finish(winner)
+}
+
+func (c *cluster) close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.running.Wait()
+	if l := c.current.Swap(nil); l != nil {
+		l.close()
+	}
+}

@@ -1,0 +1,48 @@
+package etcd
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+func (s *session) Commit(ctx context.Context, ops []driver.Op) (int64, error) {
+	p := newPlan(ops, s.lease)
+	if len(p.evidence) == 0 {
+		// There is no key to read, and an empty transaction proves no quorum.
+		if err := s.Sync(ctx); err != nil || !p.doomed {
+			return 0, err
+		}
+		return 0, p.evidence.refusal(ops, nil)
+	}
+	reply, err := s.transact(ctx, p.request())
+	switch {
+	case isNoSpace(err):
+		return 0, s.explainNoSpace(ctx, ops[0], err)
+	case err != nil:
+		return 0, err
+	case p.doomed || !reply.Succeeded:
+		return 0, p.evidence.refusal(ops, reply.Responses)
+	}
+	return reply.GetHeader().GetRevision(), nil
+}
+
+// explainNoSpace looks for proof that a commit refused for lack of space was not
+// applied: etcd also gives that error for the write that filled it. Without
+// this, a caller would try to settle the outcome for as long as etcd stays full.
+func (s *session) explainNoSpace(ctx context.Context, first driver.Op, unknown error) error {
+	node, err := s.Get(ctx, first.Path)
+	switch {
+	case first.Kind == driver.Create || first.Kind == driver.CreateEphemeral:
+		if driver.CodeOf(err) == driver.NotFound {
+			return noSpace(unknown)
+		}
+	case err != nil || first.Kind != driver.Set || first.Version == driver.AnyVersion:
+	case node.Version == first.Version:
+		return noSpace(unknown)
+	case node.Version == first.Version+1 && !bytes.Equal(node.Data, first.Data):
+		return &driver.Error{Code: driver.BadVersion}
+	}
+	return unknown
+}

@@ -1,0 +1,83 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+func init() {
+	coord.Register(driver.Scheme{Name: "embedded", Options: []string{"dir"}, Open: openURL})
+}
+
+// servers holds the process's running servers, so that URLs that name one
+// directory share one.
+var servers sync.Map // *Server to struct{}
+
+func register(s *Server)   { servers.Store(s, struct{}{}) }
+func unregister(s *Server) { servers.Delete(s) }
+
+// serverIn returns the server that runs in dir, however that is spelt, or nil.
+func serverIn(dir string) *Server {
+	wanted, err := os.Stat(dir)
+	if err != nil {
+		return nil
+	}
+	for key := range servers.Range {
+		s := key.(*Server)
+		if info, err := os.Stat(s.dir.path); err == nil && os.SameFile(info, wanted) {
+			return s
+		}
+	}
+	return nil
+}
+
+var (
+	// urlMu is held while a URL starts or stops a server.
+	urlMu sync.Mutex
+	// urlUsers counts the drivers of each server that a URL started.
+	urlUsers = map[*Server]int{}
+)
+
+func openURL(ctx context.Context, target driver.Target) (driver.Driver, error) {
+	dir := target.Options["dir"]
+	if dir == "" || len(target.Hosts) > 0 || target.Username+target.Password != "" {
+		return nil, errors.New("an embedded URL has a directory and no host or user: write embedded:///ROOT?dir=PATH")
+	}
+	urlMu.Lock()
+	defer urlMu.Unlock()
+	s := serverIn(dir)
+	if s != nil && urlUsers[s] == 0 {
+		return s.driver(target.Logger), nil // Whoever called Start closes it.
+	}
+	if s == nil {
+		var err error
+		if s, err = Start(ctx, Config{Dir: dir, Logger: target.Logger}); err != nil {
+			return nil, err
+		}
+	}
+	urlUsers[s]++
+	return owningDriver{s.driver(target.Logger), sync.OnceValue(func() error { return leave(s) })}, nil
+}
+
+// leave stops a server when its last driver is closed.
+func leave(s *Server) error {
+	urlMu.Lock()
+	defer urlMu.Unlock()
+	if urlUsers[s]--; urlUsers[s] > 0 {
+		return nil
+	}
+	delete(urlUsers, s)
+	return s.Close()
+}
+
+type owningDriver struct {
+	driver.Driver
+	leave func() error
+}
+
+func (d owningDriver) Close() error { return errors.Join(d.Driver.Close(), d.leave()) }

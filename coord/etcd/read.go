@@ -1,0 +1,126 @@
+package etcd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+func (s *session) Get(ctx context.Context, path string) (driver.Node, error) {
+	if path == "/" {
+		names, err := s.topLevelNames(ctx)
+		return driver.Node{Children: len(names)}, err
+	}
+	replies, err := s.read(ctx, nodeSpan(path).values(), childSpan(path).count())
+	if err != nil {
+		return driver.Node{}, err
+	}
+	kv, err := nodeIn(replies[0], path)
+	if err != nil {
+		return driver.Node{}, err
+	}
+	if kv == nil {
+		return driver.Node{}, &driver.Error{Code: driver.NotFound}
+	}
+	return driver.Node{
+		Data:      kv.Value,
+		Version:   kv.Version - 1,
+		Created:   kv.CreateRevision,
+		Modified:  kv.ModRevision,
+		Ephemeral: kv.Lease != 0,
+		Children:  int(replies[1].GetResponseRange().GetCount()),
+	}, nil
+}
+
+// Children lists in one request. The server walks the rest of the range for each
+// page, so paging would take quadratic time.
+func (s *session) Children(ctx context.Context, path string) ([]string, error) {
+	if path == "/" {
+		return s.topLevelNames(ctx)
+	}
+	replies, err := s.read(ctx, nodeSpan(path).keys(), childSpan(path).keys())
+	if err != nil {
+		return nil, err
+	}
+	kv, err := nodeIn(replies[0], path)
+	if err != nil {
+		return nil, err
+	}
+	if kv == nil {
+		return nil, &driver.Error{Code: driver.NotFound}
+	}
+	return namesIn(replies[1], path)
+}
+
+// Sync asks for the member list, the one linearizable read that needs no right
+// to any key.
+func (s *session) Sync(ctx context.Context) error {
+	return s.call(ctx, func(ctx context.Context, l *link) error {
+		_, err := l.members.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+		return err
+	})
+}
+
+// read makes several reads as of one moment.
+func (s *session) read(ctx context.Context, reads ...*pb.RequestOp) ([]*pb.ResponseOp, error) {
+	reply, err := s.transact(ctx, &pb.TxnRequest{Success: reads})
+	if err != nil {
+		return nil, err
+	}
+	if len(reply.Responses) != len(reads) {
+		return nil, errMalformedReply
+	}
+	return reply.Responses, nil
+}
+
+const topLevelPage = 1000
+
+// topLevelNames lists "/". Its children are not one range, since each keeps its
+// key under its own prefix, so the scan jumps over the subtrees between them.
+func (s *session) topLevelNames(ctx context.Context) ([]string, error) {
+	all := prefixSpan("/")
+	request := &pb.RangeRequest{Key: all.key, RangeEnd: all.end, KeysOnly: true, Limit: topLevelPage}
+	var names []string
+	for {
+		replies, err := s.read(ctx, rangeOp(request))
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			names, request.Key, request.Revision = nil, all.key, 0
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		page := replies[0].GetResponseRange()
+		for _, kv := range page.GetKvs() {
+			if path, own := topLevelPath(kv.Key); own {
+				names = append(names, path[1:])
+			}
+		}
+		if !page.GetMore() || len(page.Kvs) == 0 {
+			return names, nil
+		}
+		if request.Revision == 0 {
+			request.Revision = page.GetHeader().GetRevision()
+		}
+		request.Key = nextTopLevelKey(page.Kvs[len(page.Kvs)-1].Key)
+	}
+}
+
+// nextTopLevelKey returns the first key after last that a top-level node may have.
+func nextTopLevelKey(last []byte) []byte {
+	path, _ := topLevelPath(last)
+	if len(last) == len(path) {
+		// A longer name, such as path+"-x", sorts before path's subtree.
+		return slices.Concat(last, []byte{0})
+	}
+	if own := nodeKey(path); bytes.Compare(last, own) < 0 {
+		return own
+	}
+	return prefixSpan(path + "/").end
+}

@@ -1,0 +1,120 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+// session is one lease.
+type session struct {
+	cluster *cluster
+	lease   int64
+	timeout time.Duration
+
+	life context.Context // ends with the session
+	end  context.CancelFunc
+
+	mu      sync.Mutex // orders the start of a watch before the wait in Close
+	watches sync.WaitGroup
+}
+
+func newSession(c *cluster, lease int64, timeout time.Duration) *session {
+	s := &session{cluster: c, lease: lease, timeout: timeout}
+	s.life, s.end = context.WithCancel(context.Background())
+	return s
+}
+
+// patience is how long a member may be silent before others are tried. It leaves
+// most of the session timeout for the change.
+func patience(timeout time.Duration) time.Duration {
+	return min(max(timeout, time.Second)/8, time.Second)
+}
+
+// ID is the lease as etcdctl prints it.
+func (s *session) ID() string { return strconv.FormatInt(s.lease, 16) }
+
+func (s *session) Timeout() time.Duration { return s.timeout }
+
+func (s *session) Done() <-chan struct{} { return s.life.Done() }
+
+func (s *session) call(ctx context.Context, send request) error {
+	if s.life.Err() != nil {
+		return errSessionEnded
+	}
+	err := s.cluster.call(ctx, send)
+	if driver.CodeOf(err) == driver.SessionEnded {
+		s.end()
+	}
+	return err
+}
+
+func (s *session) transact(ctx context.Context, txn *pb.TxnRequest) (reply *pb.TxnResponse, err error) {
+	err = s.call(ctx, func(ctx context.Context, l *link) (err error) {
+		reply, err = l.kv.Txn(ctx, txn)
+		return err
+	})
+	return reply, err
+}
+
+func (s *session) KeepAlive(ctx context.Context) error {
+	if s.life.Err() != nil {
+		return errSessionEnded
+	}
+	return s.cluster.callWatched(ctx, patience(s.timeout), s.renew)
+}
+
+// renew uses a stream of its own. A member takes a stream's renewals in turn,
+// and one passed to a frozen leader hangs until long after another is elected.
+func (s *session) renew(ctx context.Context, l *link) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := l.lease.LeaseKeepAlive(ctx)
+	if err != nil {
+		return err
+	}
+	// After io.EOF, Recv has the reason.
+	if err := stream.Send(&pb.LeaseKeepAliveRequest{ID: s.lease}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	reply, err := stream.Recv()
+	if err == nil && reply.TTL <= 0 {
+		s.end()
+		return errSessionEnded
+	}
+	return err
+}
+
+func (s *session) Close(ctx context.Context) error {
+	s.mu.Lock()
+	ended := s.life.Err() != nil
+	s.end()
+	s.mu.Unlock()
+	s.watches.Wait()
+	if ended {
+		return nil
+	}
+	// Revoking twice is harmless, and the first try may only find that the
+	// connection or the token is no longer good.
+	var err error
+	for range 2 {
+		err = s.cluster.callWatched(ctx, patience(s.timeout), func(ctx context.Context, l *link) error {
+			_, err := l.lease.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: s.lease})
+			return err
+		})
+		if err == nil || driver.CodeOf(err) == driver.SessionEnded {
+			return nil
+		}
+		if ctx.Err() != nil || driver.CodeOf(err) == driver.Denied {
+			break
+		}
+	}
+	return err
+}
