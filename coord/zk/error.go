@@ -1,0 +1,75 @@
+package zk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	gozk "github.com/go-zookeeper/zk"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+func failure(code driver.Code, err error) error { return &driver.Error{Code: code, Err: err} }
+
+// opError is the server's refusal of one op of a multi.
+type opError struct {
+	index int
+	err   error
+}
+
+func (e *opError) Error() string { return e.err.Error() }
+func (e *opError) Unwrap() error { return e.err }
+
+// refusals lists the errors that prove a request was not applied. Without a
+// text, the code says it all. The client has no name for some of the server's
+// codes, so they are told apart by their text.
+var refusals = map[string]struct {
+	code driver.Code
+	text string
+}{
+	gozk.ErrNoNode.Error():                  {code: driver.NotFound},
+	gozk.ErrNodeExists.Error():              {code: driver.Exists},
+	gozk.ErrBadVersion.Error():              {code: driver.BadVersion},
+	gozk.ErrNotEmpty.Error():                {code: driver.NotEmpty},
+	gozk.ErrNoChildrenForEphemerals.Error(): {code: driver.EphemeralParent},
+	gozk.ErrSessionExpired.Error():          {driver.SessionEnded, errExpired.Error()},
+	gozk.ErrNoAuth.Error():                  {driver.Denied, "a ZooKeeper ACL forbids this: check the credentials"},
+	gozk.ErrAuthFailed.Error():              {driver.Denied, "ZooKeeper refused the credentials"},
+	gozk.ErrInvalidACL.Error():              {driver.Denied, "ZooKeeper knows no identity of this client to put in the node's ACL"},
+	gozk.ErrBadArguments.Error():            {driver.Invalid, "ZooKeeper does not allow this on this path"},
+	gozk.ErrInvalidPath.Error():             {driver.Invalid, "ZooKeeper does not allow this path"},
+	"unknown error: -6":                     {driver.Invalid, "the ZooKeeper server does not implement this request"},
+	"unknown error: -124":                   {driver.Denied, "ZooKeeper admits only authenticated clients"},
+	"unknown error: -125":                   {driver.TooLarge, "a ZooKeeper quota is used up"},
+	"unknown error: -127":                   {driver.Unavailable, "ZooKeeper is overloaded and turned the request away"},
+}
+
+// explained gives one of the client's errors a plainer text.
+type explained struct {
+	text string
+	err  error
+}
+
+func (e *explained) Error() string { return e.text }
+func (e *explained) Unwrap() error { return e.err }
+
+// classify turns the client's error into the driver's.
+func (l *link) classify(err error) error {
+	refusal, refused := refusals[err.Error()]
+	if !refused {
+		if cause := context.Cause(l.alive); cause != nil {
+			// The cause is not wrapped: a context's error in it is not the caller's.
+			return failure(driver.Unknown, fmt.Errorf("lost the connection to ZooKeeper at %s: %s", l.route.addr, cause.Error()))
+		}
+		return failure(driver.Unknown, fmt.Errorf("ZooKeeper at %s: %w", l.route.addr, err))
+	}
+	classified := &driver.Error{Code: refusal.code}
+	if op, ok := errors.AsType[*opError](err); ok {
+		classified.Op = op.index
+	}
+	if refusal.text != "" {
+		classified.Err = &explained{text: refusal.text, err: err}
+	}
+	return classified
+}

@@ -1,0 +1,83 @@
+package zk
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"time"
+)
+
+var (
+	errExpired      = errors.New("ZooKeeper ended the session")
+	errNotZooKeeper = errors.New("the answer is not ZooKeeper's: check the port, and whether it expects TLS")
+)
+
+// ticket is what a client shows to get a session back. Without an id it asks for a new one.
+type ticket struct {
+	id       int64
+	password []byte
+	timeout  time.Duration
+	// seen is the newest revision in any reply. A server that is further behind
+	// turns the client away, so reads never go backwards.
+	seen int64
+}
+
+const (
+	passwordSize = 16
+	// A greeting is a length, a protocol version, a timeout, an id and a
+	// password with its length. Newer servers add a flag.
+	greetingPasswordAt = 24
+	maxGreetingSize    = 256
+)
+
+// handshake opens or resumes a session. It returns what the server granted, and
+// the bytes in which it said so.
+func handshake(stream io.ReadWriter, t ticket) (granted ticket, greeting []byte, err error) {
+	if _, err := stream.Write(t.request()); err != nil {
+		return ticket{}, nil, err
+	}
+	greeting = make([]byte, maxGreetingSize)
+	if _, err := io.ReadFull(stream, greeting[:4]); err != nil {
+		return ticket{}, nil, err
+	}
+	size := 4 + int64(binary.BigEndian.Uint32(greeting))
+	if size < greetingPasswordAt || size > maxGreetingSize {
+		return ticket{}, nil, errNotZooKeeper
+	}
+	greeting = greeting[:size]
+	if _, err := io.ReadFull(stream, greeting[4:]); err != nil {
+		return ticket{}, nil, err
+	}
+	granted = ticket{
+		timeout: time.Duration(int32(binary.BigEndian.Uint32(greeting[8:]))) * time.Millisecond,
+		id:      int64(binary.BigEndian.Uint64(greeting[12:])),
+		seen:    t.seen,
+	}
+	passwordEnd := greetingPasswordAt + int64(binary.BigEndian.Uint32(greeting[20:]))
+	refused := granted.id == 0 || granted.timeout <= 0
+	switch {
+	case t.id != 0 && (refused || granted.id != t.id):
+		return ticket{}, nil, errExpired
+	case refused || passwordEnd > size:
+		return ticket{}, nil, errNotZooKeeper
+	}
+	granted.password = greeting[greetingPasswordAt:passwordEnd]
+	return granted, greeting, nil
+}
+
+func (t ticket) request() []byte {
+	password := t.password
+	if t.id == 0 {
+		password = make([]byte, passwordSize)
+	}
+	frame := make([]byte, 8) // the length, and protocol version 0
+	frame = binary.BigEndian.AppendUint64(frame, uint64(t.seen))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(min(t.timeout.Milliseconds(), math.MaxInt32)))
+	frame = binary.BigEndian.AppendUint64(frame, uint64(t.id))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(password)))
+	frame = append(frame, password...)
+	frame = append(frame, 0) // A read-only server will not do.
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	return frame
+}

@@ -1,0 +1,227 @@
+package zk
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	socketBufferSize = 32 << 10
+	// A reply starts with its length, its request's id, a revision and an error code.
+	replyHeaderSize = 20
+	opCloseSession  = -11
+	// goodbyeID marks the request that ends the session. The client's ids are not negative.
+	goodbyeID = -11
+)
+
+var errGoodbye = errors.New("the session was closed")
+
+// transport is the net.Conn that the go-zookeeper client is given, over a socket
+// whose handshake is already done.
+//
+// It hides the socket's failure from the client, which would otherwise
+// reconnect by itself, into a new session if the old one has expired, and send
+// its queued requests there. After a failure, writes vanish and reads wait until
+// the client is closed. It also buffers both directions.
+type transport struct {
+	net.Conn // the bare socket
+
+	// alive ends, with the cause, when the socket fails.
+	alive context.Context
+	kill  context.CancelCauseFunc
+	// closed is closed once the client has let go.
+	closed    chan struct{}
+	closeOnce sync.Once
+	// calls counts the requests that wait for a reply.
+	calls atomic.Int32
+
+	// Only the client's reading goroutine uses these, until it has stopped.
+	greeting     []byte
+	reader       *bufio.Reader
+	unread       int // of the current reply
+	seen         int64
+	answered     bool
+	onFirstReply func()
+
+	writeMu    sync.Mutex
+	writer     *bufio.Writer
+	greeted    bool
+	flushLater chan struct{}
+}
+
+func newTransport(socket, stream net.Conn, greeting []byte, granted ticket) *transport {
+	t := &transport{
+		Conn:     socket,
+		closed:   make(chan struct{}),
+		greeting: greeting,
+		// The client pings three times in a timeout, so this is one ping missed.
+		reader:     bufio.NewReaderSize(&watchdog{stream: stream, limit: granted.timeout * 2 / 3}, socketBufferSize),
+		seen:       granted.seen,
+		writer:     bufio.NewWriterSize(stream, socketBufferSize),
+		flushLater: make(chan struct{}, 1),
+	}
+	t.alive, t.kill = context.WithCancelCause(context.Background())
+	return t
+}
+
+// fail closes the socket. The first cause is the one kept.
+func (t *transport) fail(cause error) {
+	t.kill(cause)
+	_ = t.Conn.Close() // Closing the TLS layer instead could block on a full socket.
+}
+
+func (t *transport) Read(p []byte) (int, error) {
+	if len(t.greeting) > 0 {
+		n := copy(p, t.greeting)
+		t.greeting = t.greeting[n:]
+		return n, nil
+	}
+	n, err := t.readReply(p)
+	if err != nil {
+		t.fail(err)
+		<-t.closed
+	}
+	return n, err
+}
+
+func (t *transport) readReply(p []byte) (int, error) {
+	if t.unread == 0 {
+		if err := t.startReply(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := t.reader.Read(p[:min(len(p), t.unread)])
+	t.unread -= n
+	return n, err
+}
+
+func (t *transport) startReply() error {
+	header, err := t.reader.Peek(replyHeaderSize)
+	if err != nil {
+		return err
+	}
+	size, id := 4+int32(binary.BigEndian.Uint32(header)), int32(binary.BigEndian.Uint32(header[4:]))
+	switch {
+	case size < replyHeaderSize: // The client would panic.
+		return errNotZooKeeper
+	case id == goodbyeID:
+		return errGoodbye
+	case id >= 0:
+		t.seen = max(t.seen, int64(binary.BigEndian.Uint64(header[8:])))
+	}
+	if !t.answered {
+		t.answered = true
+		t.onFirstReply()
+	}
+	t.unread = int(size)
+	return nil
+}
+
+// Write takes one whole request.
+func (t *transport) Write(request []byte) (int, error) {
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
+	switch {
+	case !t.greeted:
+		t.greeted = true // The client's handshake is answered by the recorded greeting.
+	case int32(binary.BigEndian.Uint32(request[8:])) == opCloseSession:
+		// The client is being discarded; the session may live on. An error stops it at once.
+		return 0, net.ErrClosed
+	case t.calls.Load() > 1:
+		t.buffer(request)
+		nudge(t.flushLater)
+	default:
+		t.buffer(request)
+		t.flush()
+	}
+	return len(request), nil
+}
+
+// sayGoodbye asks the server to end the session. Its reply fails the transport with errGoodbye.
+func (t *transport) sayGoodbye() {
+	var request []byte
+	for _, field := range []int32{8, goodbyeID, opCloseSession} {
+		request = binary.BigEndian.AppendUint32(request, uint32(field))
+	}
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
+	t.buffer(request)
+	t.flush()
+}
+
+// flushBatches sends concurrent requests in one write, until the socket fails.
+func (t *transport) flushBatches() {
+	for {
+		select {
+		case <-t.flushLater:
+			runtime.Gosched() // Callers that are ready to run join the batch.
+			t.writeMu.Lock()
+			t.flush()
+			t.writeMu.Unlock()
+		case <-t.alive.Done():
+			return
+		}
+	}
+}
+
+func (t *transport) buffer(request []byte) {
+	if _, err := t.writer.Write(request); err != nil {
+		t.fail(err)
+	}
+}
+
+func (t *transport) flush() {
+	if err := t.writer.Flush(); err != nil {
+		t.fail(err)
+	}
+}
+
+func (t *transport) Close() error {
+	t.fail(net.ErrClosed)
+	t.closeOnce.Do(func() { close(t.closed) })
+	return nil
+}
+
+// The client sets and clears a deadline around every packet. The watchdog does that job.
+
+func (t *transport) SetReadDeadline(time.Time) error  { return nil }
+func (t *transport) SetWriteDeadline(time.Time) error { return nil }
+
+// watchdog is a reader that fails once the stream has been silent for about limit.
+type watchdog struct {
+	stream  net.Conn
+	limit   time.Duration
+	renewed time.Time
+}
+
+func (w *watchdog) Read(p []byte) (int, error) {
+	// Moving a deadline costs more than reading the clock, so most reads skip it.
+	if now := time.Now(); now.Sub(w.renewed) > w.limit/64 {
+		w.renewed = now
+		if err := w.stream.SetReadDeadline(now.Add(w.limit)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := w.stream.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("the server was silent for %v", w.limit.Round(time.Millisecond))
+	}
+	return n, err
+}
+
+// nudge signals on a channel with room for one, merging with a signal that waits there.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

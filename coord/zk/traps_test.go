@@ -1,0 +1,50 @@
+package zk_test
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// traps are the ways in which ZooKeeper or its Go client could break the
+// driver's contract. Each runs against the fake server and the real one.
+var traps = []func(*testing.T, *fixture){
+	nodesReadBackAsWritten,
+	refusalsNameTheirOp,
+	versionsNeverWrapIntoAMatch,
+	oversizedRequestsAreNotSent,
+	largeRepliesArrive,
+	concurrentCallsGetTheirOwnReplies,
+	lostReplyIsUnknownAndNotResent,
+	cancelledCallsSayWhetherTheyWereSent,
+
+	expiredSessionIsNeverRenewed,
+	sessionSurvivesReconnects,
+	timeoutIsTheGrantedOne,
+	silentConnectionIsReplaced,
+	silentServerIsPassedOver,
+	reconnectsArePaced,
+	namesAreResolvedAgain,
+	closeDeletesEphemerals,
+	closeReconnectsToSayGoodbye,
+	closeHonoursItsContext,
+	connectionChangesAreLogged,
+
+	watchFollowsANode,
+	watchFollowsChildrenOfAnAbsentNode,
+	watchCoversAnOutage,
+	watchersShareOneRequest,
+	idleWatchesAreFreed,
+	watchEndsWithItsSession,
+}
+
+func runTraps(t *testing.T, addr string) {
+	for _, trap := range traps {
+		name := runtime.FuncForPC(reflect.ValueOf(trap).Pointer()).Name()
+		t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {
+			t.Parallel()
+			trap(t, newFixture(t, addr))
+		})
+	}
+}
