@@ -1,0 +1,193 @@
+package savepoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/blob"
+)
+
+// DefaultMinAge is a minimum age for [Store.Sweep] that outlasts any likely write.
+const DefaultMinAge = 24 * time.Hour
+
+// Leftover is the data of a savepoint that has no _metadata.
+type Leftover struct {
+	// Dir is its directory. With entropy, its data files lie in others too.
+	Dir string
+	// Files and Bytes count what is stored.
+	Files int
+	Bytes int64
+	// ModTime is that of its newest file.
+	ModTime time.Time
+	// Kept says why a sweep leaves it alone, and is empty if a sweep removes it.
+	Kept string
+}
+
+func (l *Leftover) count(info blob.Info) {
+	l.Files++
+	l.Bytes += info.Size
+	if info.ModTime.After(l.ModTime) {
+		l.ModTime = info.ModTime
+	}
+}
+
+// Leftovers returns what [Store.Sweep] would find, and changes nothing.
+func (s *Store) Leftovers(ctx context.Context, prefix string, minAge time.Duration) ([]Leftover, error) {
+	found, err := s.sweep(ctx, prefix, minAge, func(context.Context, owner) (bool, error) { return true, nil })
+	return found, opError("find leftovers in", prefix, err)
+}
+
+// Sweep removes what crashed writes and deletes left below prefix, once none of
+// its files has changed for minAge. It lists every file there. It returns what it
+// removed and what it kept, sorted by directory, also after a failure.
+//
+// It removes only data that [Store.Write] stored and whose _metadata it knows to
+// be absent, so never Flink's. If minAge is too short, a write in progress fails.
+func (s *Store) Sweep(ctx context.Context, prefix string, minAge time.Duration) ([]Leftover, error) {
+	found, err := s.sweep(ctx, prefix, minAge, s.removeOrphan)
+	return found, opError("sweep", prefix, err)
+}
+
+func (s *Store) sweep(ctx context.Context, prefix string, minAge time.Duration, remove func(context.Context, owner) (bool, error)) ([]Leftover, error) {
+	if minAge < 0 {
+		return nil, invalid("the minimum age %v is negative", minAge)
+	}
+	t, err := s.parseTarget(prefix)
+	if err != nil {
+		return nil, err
+	}
+	scan, err := s.scan(ctx, t.metadataDir())
+	if err != nil {
+		return nil, err
+	}
+	var found []Leftover
+	for _, dir := range scan.suspects() {
+		leftover, o, err := s.examine(ctx, scan, dir, minAge)
+		if err != nil {
+			return found, err
+		}
+		if leftover == nil {
+			continue
+		}
+		if leftover.Kept == "" {
+			if removed, err := remove(ctx, o); err != nil {
+				return found, err
+			} else if !removed {
+				continue
+			}
+		}
+		found = append(found, *leftover)
+	}
+	return found, nil
+}
+
+// scan is what one pass over a prefix saw. It keeps no name of a data file.
+type scan struct {
+	// dirs sums up each savepoint directory.
+	dirs map[string]*Leftover
+	// owned holds the directories seen with _owner.
+	owned map[string]bool
+	// whole and claimed hold the directory names seen with _metadata and _owner.
+	whole, claimed map[string]bool
+	prefix         string
+}
+
+func (s *Store) scan(ctx context.Context, prefix string) (*scan, error) {
+	sc := &scan{
+		prefix: prefix, dirs: map[string]*Leftover{},
+		owned: map[string]bool{}, whole: map[string]bool{}, claimed: map[string]bool{},
+	}
+	for _, top := range append(s.dataTwins(prefix), prefix) {
+		for info, err := range s.bucket.List(ctx, top) {
+			if err != nil {
+				return nil, err
+			}
+			sc.note(info)
+		}
+	}
+	return sc, nil
+}
+
+func (sc *scan) note(info blob.Info) {
+	dir := path.Dir(info.Key)
+	name := path.Base(dir)
+	if !generatedName.MatchString(name) {
+		return
+	}
+	if sc.dirs[dir] == nil {
+		sc.dirs[dir] = &Leftover{Dir: dir}
+	}
+	sc.dirs[dir].count(info)
+	switch path.Base(info.Key) {
+	case metadataName:
+		sc.whole[name] = true
+	case ownerName:
+		sc.owned[dir], sc.claimed[name] = true, true
+	}
+}
+
+// suspects leaves out the directories that entropy made for an _owner that was
+// seen, and any savepoint whose _metadata was seen, even in an unexpected place.
+func (sc *scan) suspects() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(sc.dirs)), func(dir string) bool {
+		name := path.Base(dir)
+		return sc.whole[name] || (sc.claimed[name] && !sc.owned[dir])
+	})
+}
+
+func (sc *scan) covers(key string) bool {
+	return sc.prefix == "" || strings.HasPrefix(key+"/", sc.prefix+"/")
+}
+
+// examine returns nil if dir holds no leftover.
+func (s *Store) examine(ctx context.Context, sc *scan, dir string, minAge time.Duration) (*Leftover, owner, error) {
+	seen := sc.dirs[dir]
+	if !sc.owned[dir] {
+		seen.Kept = "it has no _owner file, so it may be Flink's or belong to a _metadata elsewhere"
+		return seen, owner{}, nil
+	}
+	o, err := s.readOwner(ctx, path.Join(dir, ownerName))
+	switch {
+	case isUnreadable(err):
+		seen.Kept = fmt.Sprintf("its _owner file cannot be used: %v", err)
+		return seen, o, nil
+	case errors.Is(err, ErrNotFound), err == nil && !sc.covers(dir) && !sc.covers(o.metadataKey):
+		return nil, o, nil
+	case err != nil:
+		return nil, o, err
+	}
+	if whole, err := s.exists(ctx, o.metadataKey); whole || err != nil {
+		return nil, o, err
+	}
+	leftover, err := s.measure(ctx, o)
+	// What is condemned was judged before, and can never become whole.
+	if err == nil && !o.condemned && minAge > 0 && time.Since(leftover.ModTime) < minAge {
+		leftover.Kept = fmt.Sprintf("it was written to within the last %v", minAge)
+	}
+	return leftover, o, err
+}
+
+// measure asks about each file, since entropy may have put it outside the scan.
+func (s *Store) measure(ctx context.Context, o owner) (*Leftover, error) {
+	keys := append([]string{o.key}, o.fileKeys...)
+	infos := make([]blob.Info, len(keys))
+	err := s.forEach(ctx, len(keys), func(ctx context.Context, i int) (err error) {
+		if infos[i], err = s.bucket.Stat(ctx, keys[i]); errors.Is(err, blob.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
+	leftover := &Leftover{Dir: path.Dir(o.key)}
+	for _, info := range infos {
+		if info.Key != "" {
+			leftover.count(info)
+		}
+	}
+	return leftover, err
+}
