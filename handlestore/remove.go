@@ -99,15 +99,18 @@ func (s *core) currentNames(ctx context.Context) ([]string, error) {
 // while a lock is held, and afterwards nobody can take one.
 func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ error) {
 	mark := coord.Delete(s.locksPath(name), coord.AnyVersion)
-	l, held := s.heldLock(name)
-	if held && l.known != (Version{}) {
+	ops := []coord.Op{mark}
+	if l, held := s.heldLock(name); held && l.known != (Version{}) {
 		// The version shows that the blob to delete is still the one we know.
 		err := s.commit(ctx, coord.Delete(l.path, coord.AnyVersion), coord.Check(s.entryPath(name), l.known.sets), mark)
-		if err == nil {
+		switch {
+		case err == nil:
 			s.forget(name)
 			return finished(s.finish(ctx, name, l.known))
-		}
-		if !refusedWith(err, coord.ErrNotEmpty) && !refusedWith(err, coord.ErrBadVersion) && !refusedWith(err, coord.ErrNotFound) {
+		case refusedWith(err, coord.ErrNotEmpty), refusedWith(err, coord.ErrBadVersion):
+			// The caller means the entry that it holds, and not one added after the release.
+			ops = []coord.Op{coord.Check(s.tagPath(name, l.known.tag), coord.AnyVersion), mark}
+		case !refusedWith(err, coord.ErrNotFound):
 			s.giveBack(ctx, []string{name})
 			return false, err
 		}
@@ -118,7 +121,7 @@ func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ erro
 	if err := s.dropUnwanted(ctx, name); err != nil {
 		return false, err
 	}
-	err := s.commit(ctx, mark)
+	err := s.commit(ctx, ops...)
 	switch {
 	case refusedWith(err, coord.ErrNotEmpty):
 		return false, nil
