@@ -1,0 +1,83 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+// call is a request with the faults that struck it.
+type call struct {
+	Request
+	injector *Injector
+	session  *session // nil for a Connect
+	struck   []*Fault
+	sendLate func() // set for a commit
+}
+
+func (in *Injector) begin(r Request, s *session) call {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.requests[r.Op]++
+	c := call{Request: r, injector: in, session: s}
+	for _, fault := range in.faults {
+		if fault.strikes(r) {
+			c.struck = append(c.struck, fault)
+		}
+	}
+	return c
+}
+
+// run takes the request to the server and its reply back.
+func (c call) run(ctx context.Context, apply func(context.Context) error) error {
+	if err := c.hold(ctx, delay, pauseBefore); err != nil {
+		return err
+	}
+	if c.session != nil && c.session.expired.Load() {
+		return &driver.Error{Code: driver.SessionEnded}
+	}
+	if err := c.fail(expireBefore, refuse, failBefore, deliverLate); err != nil {
+		return err
+	}
+	result := apply(ctx)
+	if err := c.hold(ctx, pauseAfter); err != nil {
+		return err
+	}
+	if err := c.fail(expireAfter, failAfter); err != nil {
+		return err
+	}
+	return result
+}
+
+func (c call) hold(ctx context.Context, effects ...effect) error {
+	for _, fault := range c.struck {
+		if !slices.Contains(effects, fault.effect) {
+			continue
+		}
+		if err := fault.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return c.injector.awaitLink(ctx)
+}
+
+// fail applies the first of effects that struck.
+func (c call) fail(effects ...effect) error {
+	for _, e := range effects {
+		fault := firstWith(c.struck, e)
+		if fault == nil {
+			continue
+		}
+		if c.session != nil && (e == expireBefore || e == expireAfter) {
+			_ = c.session.expire() // If the server is not told, it times the session out.
+		}
+		if e == deliverLate && c.sendLate != nil {
+			fault.postpone(c.sendLate)
+		}
+		fault.markReached()
+		return &driver.Error{Code: fault.code, Err: fmt.Errorf("%w (%s)", ErrInjected, e)}
+	}
+	return nil
+}

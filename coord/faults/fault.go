@@ -1,0 +1,202 @@
+package faults
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/coord/driver"
+)
+
+// effect is what a fault does. Its text is the key in [Injector.Fired].
+type effect string
+
+const (
+	failBefore   effect = "fail before"
+	failAfter    effect = "fail after"
+	refuse       effect = "refuse"
+	pauseBefore  effect = "pause before"
+	pauseAfter   effect = "pause after"
+	delay        effect = "delay"
+	deliverLate  effect = "deliver late"
+	expireBefore effect = "expire before"
+	expireAfter  effect = "expire after"
+	expire       effect = "expire"
+	cutOff       effect = "cut off"
+	lag          effect = "lag"
+)
+
+// Fault is a rule in force on an [Injector].
+type Fault struct {
+	injector *Injector
+	effect   effect
+	when     When
+	code     driver.Code
+	delay    time.Duration
+
+	reached, released chan struct{}
+	reach, release    sync.Once
+
+	// The injector's mutex guards the rest.
+	random          *rand.Rand
+	admitted, fired int
+	late            []func()
+}
+
+// FailBefore loses the chosen requests on their way: they are not applied, but
+// their sender cannot know that.
+func (in *Injector) FailBefore(when When) *Fault {
+	return in.add(&Fault{effect: failBefore, when: when})
+}
+
+// FailAfter applies the chosen requests and loses their replies.
+func (in *Injector) FailAfter(when When) *Fault {
+	return in.add(&Fault{effect: failAfter, when: when})
+}
+
+// Refuse answers the chosen requests with code, and does not apply them. With
+// [driver.Denied], the user's call fails at once instead of being tried again.
+func (in *Injector) Refuse(when When, code driver.Code) *Fault {
+	return in.add(&Fault{effect: refuse, when: when, code: code})
+}
+
+// PauseBefore holds the chosen requests, unapplied, until [Fault.Release] or the
+// end of their context.
+func (in *Injector) PauseBefore(when When) *Fault {
+	return in.add(&Fault{effect: pauseBefore, when: when})
+}
+
+// PauseAfter applies the chosen requests and holds their replies until
+// [Fault.Release] or the end of their context.
+func (in *Injector) PauseAfter(when When) *Fault {
+	return in.add(&Fault{effect: pauseAfter, when: when})
+}
+
+// Delay holds each chosen request for d before it is applied.
+func (in *Injector) Delay(when When, d time.Duration) *Fault {
+	return in.add(&Fault{effect: delay, when: when, delay: d})
+}
+
+// DeliverLate fails the chosen requests at once, and sends the commits among them
+// at [Fault.Release], as when a request is overtaken by its own retry.
+func (in *Injector) DeliverLate(when When) *Fault {
+	return in.add(&Fault{effect: deliverLate, when: when})
+}
+
+// ExpireBefore ends the session that sends a chosen request, which is lost.
+func (in *Injector) ExpireBefore(when When) *Fault {
+	return in.add(&Fault{effect: expireBefore, when: when})
+}
+
+// ExpireAfter applies a chosen request, ends its session and loses the reply.
+func (in *Injector) ExpireAfter(when When) *Fault {
+	return in.add(&Fault{effect: expireAfter, when: when})
+}
+
+// CutOff parts the injector's clients from the server until [Fault.Release], as
+// a network that drops every packet does. Requests and replies wait, watches are
+// silent, and no session learns that it has expired. A session that is cut off
+// for its whole timeout ends.
+func (in *Injector) CutOff() *Fault {
+	return in.add(&Fault{effect: cutOff, when: When{Ops: All}})
+}
+
+func (in *Injector) add(f *Fault) *Fault {
+	f.injector, f.when.Ops = in, cmp.Or(f.when.Ops, Calls)
+	f.reached, f.released = make(chan struct{}), make(chan struct{})
+	f.random = rand.New(rand.NewPCG(f.when.Seed, 0))
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.faults = append(in.faults, f)
+	return f
+}
+
+// Fired counts the requests that the fault has struck.
+func (f *Fault) Fired() int {
+	f.injector.mu.Lock()
+	defer f.injector.mu.Unlock()
+	return f.fired
+}
+
+// Reached is closed when the fault first takes effect: for a pause, once a
+// request is waiting in it.
+func (f *Fault) Reached() <-chan struct{} { return f.reached }
+
+// Release ends the fault: it strikes no more, paused requests go on, and late
+// commits are sent before it returns. It can be repeated.
+func (f *Fault) Release() {
+	f.release.Do(func() {
+		in := f.injector
+		in.mu.Lock()
+		in.faults = slices.DeleteFunc(in.faults, func(other *Fault) bool { return other == f })
+		late := f.late
+		f.late = nil
+		close(f.released)
+		in.mu.Unlock()
+		for _, send := range late {
+			send()
+		}
+	})
+}
+
+// strikes decides whether the fault applies to r. The caller holds the mutex.
+func (f *Fault) strikes(r Request) bool {
+	w := f.when
+	if f.effect == lag || (w.Times > 0 && f.fired >= w.Times) || !w.admits(r) {
+		return false
+	}
+	if f.admitted++; f.admitted <= w.Skip || (w.Chance > 0 && f.random.Float64() >= w.Chance) {
+		return false
+	}
+	f.count()
+	return true
+}
+
+// count needs the mutex.
+func (f *Fault) count() {
+	f.fired++
+	f.injector.fired[string(f.effect)]++
+}
+
+func (f *Fault) markReached() { f.reach.Do(func() { close(f.reached) }) }
+
+func (f *Fault) isReleased() bool {
+	select {
+	case <-f.released:
+		return true
+	default:
+		return false
+	}
+}
+
+func (f *Fault) wait(ctx context.Context) error {
+	f.markReached()
+	var elapsed <-chan time.Time
+	if f.effect == delay {
+		elapsed = time.After(f.delay)
+	}
+	select {
+	case <-f.released:
+	case <-elapsed:
+	case <-ctx.Done():
+		return errors.Join(ErrInjected, ctx.Err())
+	}
+	return nil
+}
+
+// postpone keeps send for Release, or calls it if that has been.
+func (f *Fault) postpone(send func()) {
+	f.injector.mu.Lock()
+	released := f.isReleased()
+	if !released {
+		f.late = append(f.late, send)
+	}
+	f.injector.mu.Unlock()
+	if released {
+		send()
+	}
+}
