@@ -1,0 +1,162 @@
+// Package yamlfile reads the settings of a YAML or JSON file as text, each with
+// its line. No error quotes a value, since it may be a password.
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxSettings bounds what aliases can expand a small file to.
+const maxSettings = 100_000
+
+// maxDepth also stops a section that holds an alias of itself.
+const maxDepth = 32
+
+// Setting is one value of a file.
+type Setting struct {
+	// Keys leads from the top of the file to the value.
+	Keys []string
+	Line int
+	// Text is the value as written, so that 007 and no stay what they are. It is
+	// empty for null. A list's items are joined by commas.
+	Text   string
+	IsList bool
+	// Err says why Text cannot be trusted. It matters only if the setting is used.
+	Err error
+}
+
+// Parse returns the settings of text in the order written.
+func Parse(text string) ([]Setting, error) {
+	top, err := parseDocument(Mend(text))
+	if err != nil || top == nil {
+		return nil, err
+	}
+	if top.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf(`line %d: want "key: value" lines, with a space after each colon`, top.Line)
+	}
+	var f flattener
+	if err := f.section(nil, top, 0); err != nil {
+		return nil, err
+	}
+	return f.settings, nil
+}
+
+func parseDocument(text string) (top *yaml.Node, _ error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return top, nil
+		case err != nil:
+			return nil, explain(err, text)
+		case document.Content[0].Tag == "!!null":
+		case top != nil:
+			return nil, fmt.Errorf("line %d: a second document starts here, and only one is read", document.Line)
+		default:
+			top = document.Content[0]
+		}
+	}
+}
+
+type flattener struct {
+	settings []Setting
+	visited  int
+}
+
+func (f *flattener) section(keys []string, node *yaml.Node, depth int) error {
+	if depth > maxDepth {
+		return fmt.Errorf("line %d: sections nest more than %d deep", node.Line, maxDepth)
+	}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
+		if f.visited += 1 + len(value.Content); f.visited > maxSettings {
+			return fmt.Errorf("line %d: the file has over %d settings", key.Line, maxSettings)
+		}
+		path := append(keys[:len(keys):len(keys)], Trim(key.Value))
+		if value.Kind != yaml.MappingNode {
+			f.settings = append(f.settings, newSetting(path, key.Line, value))
+			continue
+		}
+		if key.Tag == "!!merge" {
+			path = keys
+		}
+		if err := f.section(path, value, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func newSetting(keys []string, line int, value *yaml.Node) Setting {
+	s := Setting{Keys: keys, Line: line, IsList: value.Kind == yaml.SequenceNode}
+	switch {
+	case s.IsList:
+		items := make([]string, len(value.Content))
+		for i, item := range value.Content {
+			items[i] = resolve(item).Value
+		}
+		s.Text = strings.Join(items, ",")
+	case !strings.HasPrefix(value.Tag, "!!"), value.Anchor != "" && value.Value == "":
+		s.Err = errors.New(`a value that starts with "!" or "&" needs quotes`)
+	case value.Tag != "!!null":
+		s.Text = value.Value
+	}
+	if s.Err == nil {
+		s.Err = CheckText(s.Text, value.Style == 0)
+	}
+	return s
+}
+
+// CheckText refuses a value that editing has plainly changed from what was meant.
+func CheckText(text string, unquoted bool) error {
+	first, _ := utf8.DecodeRuneInString(text)
+	switch {
+	case strings.ContainsRune(text, utf8.RuneError):
+		return errors.New("the value is not UTF-8: save the file as UTF-8")
+	case unquoted && strings.ContainsRune("“”„‘’«", first):
+		return errors.New(`the value is in curly quotes: use straight ones (")`)
+	}
+	return nil
+}
+
+// Trim drops the spaces around text, and the invisible characters that copying
+// from a web page adds.
+func Trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+var (
+	indentPattern      = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
+	hardSpacePattern   = regexp.MustCompile(`(?m)^([^:\n]*:)\x{a0}`)
+	blankPattern       = regexp.MustCompile(`(?m)^[ \t]+(#.*)?$`)
+	jsonCommentPattern = regexp.MustCompile(`(?m)^[ \t]*//.*$`)
+)
+
+// Mend undoes the accidents whose meaning is plain, and keeps each line's number.
+// Bytes that are not UTF-8 become U+FFFD, so that a comment may hold them.
+func Mend(text string) string {
+	text = strings.ToValidUTF8(text, string(utf8.RuneError))
+	text = indentPattern.ReplaceAllStringFunc(text, func(indent string) string {
+		return strings.ReplaceAll(indent, "\u00a0", " ")
+	})
+	text = hardSpacePattern.ReplaceAllString(text, "$1 ")
+	text = blankPattern.ReplaceAllString(text, "")
+	return jsonCommentPattern.ReplaceAllString(text, "")
+}

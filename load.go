@@ -1,0 +1,157 @@
+package holdfast
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/suggest"
+	"github.com/holdfast/holdfast/internal/textfile"
+	"github.com/holdfast/holdfast/internal/yamlfile"
+)
+
+// sectionKey holds our settings in a file that also has those of a program.
+const sectionKey = "holdfast"
+
+// LoadConfig reads the file at path, and then the HOLDFAST_* variables, which
+// override it. With an empty path it reads the file that HOLDFAST_CONFIG names, if
+// any.
+func LoadConfig(path string) (Config, error) {
+	var c Config
+	if path = cmp.Or(path, os.Getenv("HOLDFAST_CONFIG")); path != "" {
+		if err := c.LoadFile(path); err != nil {
+			return Config{}, err
+		}
+	}
+	if err := c.LoadEnv(); err != nil {
+		return Config{}, err
+	}
+	return c, nil
+}
+
+// LoadFile sets the fields that a YAML or JSON file gives, and keeps the others.
+// If the file has a top-level section "holdfast", only that is read.
+//
+// An unknown or repeated key is an error that gives the line. After an error, c is
+// unchanged.
+func (c *Config) LoadFile(path string) error {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return err
+	}
+	settings, err := yamlfile.Parse(text)
+	if err == nil {
+		err = c.override(func(next *Config) error { return next.setAll(ourSection(settings)) })
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// LoadEnv sets the fields that HOLDFAST_* variables give, and keeps the others. An
+// empty variable counts as unset. After an error, c is unchanged.
+func (c *Config) LoadEnv() error {
+	return c.override(func(next *Config) error {
+		for _, f := range next.fields() {
+			text := os.Getenv(f.variable())
+			if text == "" {
+				continue
+			}
+			if err := f.set(text); err != nil {
+				return fmt.Errorf("%s: %w", f.variable(), err)
+			}
+		}
+		return nil
+	})
+}
+
+// override applies one source of settings. The three ways to give a password count
+// as one setting, so that a variable can override a file that chose another way.
+func (c *Config) override(apply func(next *Config) error) error {
+	next := *c
+	next.Password, next.PasswordFile, next.PasswordEnv = Secret{}, "", ""
+	if err := apply(&next); err != nil {
+		return err
+	}
+	if next.Password.IsZero() && next.PasswordFile == "" && next.PasswordEnv == "" {
+		next.Password, next.PasswordFile, next.PasswordEnv = c.Password, c.PasswordFile, c.PasswordEnv
+	}
+	*c = next
+	return nil
+}
+
+func ourSection(settings []yamlfile.Setting) []yamlfile.Setting {
+	var section []yamlfile.Setting
+	for _, s := range settings {
+		if len(s.Keys) > 1 && foldKey(s.Keys[0]) == sectionKey {
+			s.Keys = s.Keys[1:]
+			section = append(section, s)
+		}
+	}
+	if section == nil {
+		return settings
+	}
+	return section
+}
+
+func (c *Config) setAll(settings []yamlfile.Setting) error {
+	fields := c.fields()
+	lines := map[string]int{}
+	for _, s := range settings {
+		f, err := findField(fields, s.Keys)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", s.Line, err)
+		}
+		switch first, repeated := lines[f.key]; {
+		case repeated:
+			err = fmt.Errorf("it is already set on line %d", first)
+		case s.IsList:
+			err = errors.New("want one value, not a list")
+		case s.Err != nil:
+			err = s.Err
+		default:
+			err = f.set(s.Text)
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %s: %w", s.Line, f.key, err)
+		}
+		lines[f.key] = s.Line
+	}
+	return nil
+}
+
+// keyPattern keeps an error from quoting a value that has run into its key.
+var keyPattern = regexp.MustCompile(`^[\pL\pN_.-]{0,60}`)
+
+func findField(fields []field, keys []string) (field, error) {
+	if i := slices.IndexFunc(fields, func(f field) bool { return foldKey(f.key) == foldKey(keys[0]) }); i >= 0 {
+		if len(keys) == 1 {
+			return fields[i], nil
+		}
+		if fields[i].key != "tls" {
+			return field{}, fmt.Errorf("%s: want one value, not a section", fields[i].key)
+		}
+	}
+	known := make([]string, len(fields))
+	for i, f := range fields {
+		known[i] = f.key
+	}
+	key := keyPattern.FindString(strings.Join(keys, "."))
+	return field{}, fmt.Errorf("unknown key %q: did you mean %q?", key, nearestKey(key, known))
+}
+
+// nearestKey prefers a key that word only adds to, as "coordinator" does.
+func nearestKey(word string, known []string) string {
+	nearest := suggest.Nearest(word, known)
+	for _, key := range known {
+		if strings.HasPrefix(strings.ToLower(word), key) && !strings.HasPrefix(nearest, key) {
+			return key
+		}
+	}
+	return nearest
+}

@@ -1,0 +1,54 @@
+package holdfast
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+)
+
+const defaultClusterID = "default"
+
+// Backend is what a [Config] names, opened.
+type Backend struct {
+	Client *coord.Client
+	Bucket blob.Bucket
+	// ClusterID is the configured id, or "default".
+	ClusterID string
+}
+
+// Open opens the client and the bucket that config names. The options, such as
+// [coord.WithLogger], go to the client and override config. No coordinator is
+// contacted until the client's first session.
+//
+// A missing or contradictory setting is an error that matches [coord.ErrInvalid].
+func Open(ctx context.Context, config Config, options ...coord.Option) (*Backend, error) {
+	switch {
+	case config.Coord.IsZero():
+		return nil, fmt.Errorf("%w configuration: set coord or HOLDFAST_COORD to a URL such as zk://host:2181/myapp", coord.ErrInvalid)
+	case config.Storage.IsZero():
+		return nil, fmt.Errorf("%w configuration: set storage or HOLDFAST_STORAGE to a directory or a URL such as s3://bucket/myapp", coord.ErrInvalid)
+	}
+	url, err := config.coordURL()
+	if err != nil {
+		return nil, fmt.Errorf("%w configuration: %w", coord.ErrInvalid, err)
+	}
+	// The bucket comes first because opening it creates nothing.
+	bucket, err := blob.Open(ctx, config.Storage.text.reveal())
+	if err != nil {
+		return nil, err
+	}
+	client, err := coord.Open(ctx, url, options...)
+	if err != nil {
+		return nil, errors.Join(err, bucket.Close())
+	}
+	return &Backend{Client: client, Bucket: bucket, ClusterID: cmp.Or(config.ClusterID, defaultClusterID)}, nil
+}
+
+// Close closes the client, which ends its sessions, and then the bucket.
+func (b *Backend) Close() error {
+	return errors.Join(b.Client.Close(), b.Bucket.Close())
+}
