@@ -123,13 +123,26 @@ func (e *ensemble) join(socket net.Conn, to route, t ticket) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if user := e.config.Credentials; !user.anonymous() {
-		if err := l.client.AddAuth("digest", []byte(user.username+":"+user.password.Reveal())); err != nil {
-			l.release()
-			return nil, fmt.Errorf("%v: %w", user, l.classify(err))
-		}
+	if err := e.logIn(l, t); err != nil {
+		err = l.classify(err)
+		l.release()
+		return nil, err
 	}
 	return l, nil
+}
+
+func (e *ensemble) logIn(l *link, t ticket) error {
+	if user := e.config.Credentials; !user.anonymous() {
+		if err := l.client.AddAuth("digest", []byte(user.username+":"+user.password.Reveal())); err != nil {
+			return err
+		}
+	}
+	if t.id != 0 {
+		return nil
+	}
+	// A server that demands credentials grants anyone a session, and ends it at
+	// the first request. Without this, that would look like an expiry.
+	return l.ping()
 }
 
 func hungUp(err error) bool {

@@ -34,9 +34,8 @@ const (
 // handshake opens or resumes a session. It returns what the server granted, and
 // the bytes in which it said so.
 func handshake(stream io.ReadWriter, t ticket) (granted ticket, greeting []byte, err error) {
-	if _, err := stream.Write(t.request()); err != nil {
-		return ticket{}, nil, err
-	}
+	// If this fails the read does too, and tells more: a TLS alert may be waiting.
+	_, _ = stream.Write(t.request())
 	greeting = make([]byte, maxGreetingSize)
 	if _, err := io.ReadFull(stream, greeting[:4]); err != nil {
 		return ticket{}, nil, err

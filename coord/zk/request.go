@@ -144,14 +144,15 @@ func (s *session) Sync(ctx context.Context) error {
 	return err
 }
 
-// KeepAlive asks about the root: the client's own pings report no answer.
 func (s *session) KeepAlive(ctx context.Context) error {
-	_, err := call(ctx, s, 0, func(l *link) (bool, error) {
-		exists, _, err := l.client.Exists("/")
-		return exists, err
-	})
-	if errors.Is(err, gozk.ErrNoAuth) {
-		return nil
-	}
+	_, err := call(ctx, s, 0, func(l *link) (struct{}, error) { return struct{}{}, l.ping() })
 	return err
+}
+
+// ping asks about the root, since the client's own pings report no answer. A refusal is an answer too.
+func (l *link) ping() error {
+	if _, _, err := l.client.Exists("/"); !errors.Is(err, gozk.ErrNoAuth) {
+		return err
+	}
+	return nil
 }

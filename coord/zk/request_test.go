@@ -88,7 +88,7 @@ func largeRepliesArrive(t *testing.T, f *fixture) {
 		}
 		f.commit(f.witness, ops...)
 	}
-	names, err := f.session.Children(f.ctx, f.root) // The connection's very first reply.
+	names, err := f.session.Children(f.ctx, f.root)
 	require.NoError(t, err)
 	assert.Len(t, names, batches*driver.MaxOps)
 }

@@ -163,5 +163,3 @@ func connectionChangesAreLogged(t *testing.T, f *fixture) {
 	}
 	assert.NotContains(t, log.String(), password)
 }
-
-const password = "s3cr3t-p4ss"

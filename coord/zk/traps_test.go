@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/holdfast/holdfast/coord/memfake/zkserver"
 )
 
 // traps are the ways in which ZooKeeper or its Go client could break the
@@ -37,7 +39,12 @@ var traps = []func(*testing.T, *fixture){
 	watchersShareOneRequest,
 	idleWatchesAreFreed,
 	watchEndsWithItsSession,
+
+	aclsDecideWhoMayReadAndWrite,
+	credentialsSurviveReconnects,
 }
+
+func TestTraps(t *testing.T) { runTraps(t, zkserver.Start(t).Addr()) }
 
 func runTraps(t *testing.T, addr string) {
 	for _, trap := range traps {

@@ -20,8 +20,9 @@ import (
 // Jar is where Debian installs ZooKeeper.
 const Jar = "/usr/share/java/zookeeper.jar"
 
-// ClassPath runs ZooKeeper's classes with their log on stderr.
-const ClassPath = Jar + ":/usr/share/java/slf4j-simple.jar"
+// ClassPath runs ZooKeeper's classes with their log on stderr. TLS needs two
+// parts of Netty that the jar's manifest leaves out.
+const ClassPath = Jar + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar"
 
 const (
 	startTimeout = 2 * time.Minute
@@ -131,8 +132,9 @@ func (s *Server) Addr() string { return s.addr }
 func (s *Server) URL() string { return "zk://" + s.addr }
 
 // Command sends a four-letter word, such as "mntr", and returns the answer.
-func (s *Server) Command(word string) (string, error) {
-	const timeout = 5 * time.Second
+func (s *Server) Command(word string) (string, error) { return s.ask(word, 30*time.Second) }
+
+func (s *Server) ask(word string, timeout time.Duration) (string, error) {
 	conn, err := net.DialTimeout("tcp", s.addr, timeout)
 	if err != nil {
 		return "", err
@@ -153,7 +155,8 @@ func (s *Server) mode() string {
 	if !s.running() {
 		return ""
 	}
-	answer, _ := s.Command("srvr") // A server that does not answer is not serving.
+	// A server that is starting may take the connection and never answer.
+	answer, _ := s.ask("srvr", time.Second)
 	_, rest, _ := strings.Cut(answer, "Mode: ")
 	mode, _, _ := strings.Cut(rest, "\n")
 	return mode
@@ -170,13 +173,14 @@ func (s *Server) WaitServing() error {
 	return nil
 }
 
-// Log returns the warnings and errors that the server has written.
+// Log returns the end of the warnings and errors that the server has written.
 func (s *Server) Log() string {
+	const tail = 16 << 10
 	text, err := os.ReadFile(s.logFile())
 	if err != nil {
 		return err.Error()
 	}
-	return string(text)
+	return string(text[max(0, len(text)-tail):])
 }
 
 func (s *Server) logFile() string { return filepath.Join(s.dir, "server.out") }

@@ -1,0 +1,105 @@
+package zk_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/zk"
+)
+
+const password = "s3cr3t-p4ss"
+
+// connect opens a session through package coord, and fails the test if anything
+// is tried again or an error shows the password.
+func connect(t *testing.T, url string) (*coord.Session, error) {
+	t.Helper()
+	var retried atomic.Pointer[error]
+	client, err := coord.Open(t.Context(), url, coord.WithSessionTimeout(longTimeout), coord.WithConnectTimeout(patience),
+		coord.WithHooks(coord.Hooks{Retry: func(_ context.Context, _ string, cause error) { retried.Store(&cause) }}))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		_ = client.Close() // A server that refuses the client refuses its goodbye too.
+		if cause := retried.Load(); cause != nil {
+			t.Errorf("a request was tried again after: %v", *cause)
+		}
+	})
+	return client.NewSession(testContext(t))
+}
+
+func mustConnect(t *testing.T, url string) *coord.Session {
+	t.Helper()
+	s, err := connect(t, url)
+	require.NoError(t, err)
+	return s
+}
+
+func assertAccess(t *testing.T, allowed bool, err error, what string) {
+	t.Helper()
+	if allowed {
+		assert.NoError(t, err, what)
+	} else if assert.ErrorIs(t, err, coord.ErrDenied, what) {
+		assert.NotErrorIs(t, err, coord.ErrOutcomeUnknown, what)
+		assert.NotContains(t, err.Error(), password)
+	}
+}
+
+// checkRights tries each kind of request on the node /a, which exists.
+func checkRights(t *testing.T, s *coord.Session, mayRead, mayWrite bool) {
+	t.Helper()
+	ctx := testContext(t)
+	assertAccess(t, true, s.Sync(ctx), "sync")
+	_, err := s.Get(ctx, "/a")
+	assertAccess(t, mayRead, err, "get")
+	_, err = s.Children(ctx, "/a")
+	assertAccess(t, mayRead, err, "list")
+	for _, err := range s.WatchChildren(ctx, "/a") {
+		assertAccess(t, mayRead, err, "watch")
+		break
+	}
+	_, err = s.Commit(ctx, coord.Set("/a", nil, coord.AnyVersion))
+	assertAccess(t, mayWrite, err, "set")
+	assert.NoError(t, s.Err())
+}
+
+func aclsDecideWhoMayReadAndWrite(t *testing.T, f *fixture) {
+	for _, c := range []struct {
+		acl                     zk.ACL
+		othersRead, othersWrite bool
+	}{
+		{zk.ACLOpen, true, true},
+		{zk.ACLCreator, false, false},
+		{zk.ACLPublicRead, true, false},
+	} {
+		place := f.addr + f.root + "/" + string(c.acl)
+		owner := "zk://app:" + password + "@" + place + "?acl=" + string(c.acl)
+		_, err := mustConnect(t, owner).Commit(f.ctx, coord.Create("/a", nil))
+		require.NoError(t, err)
+
+		checkRights(t, mustConnect(t, owner), true, true)
+		for _, other := range []string{"", "app:not-" + password + "@", "reader:" + password + "@"} {
+			checkRights(t, mustConnect(t, "zk://"+other+place), c.othersRead, c.othersWrite)
+		}
+	}
+}
+
+func credentialsSurviveReconnects(t *testing.T, f *fixture) {
+	config := configFor(f.proxy.Addr())
+	config.Credentials, config.ACL = zk.Digest("app", "with:colon é"), zk.ACLCreator
+	s := f.open(config, longTimeout)
+	f.commit(s, create(f.root+"/private", ""))
+	_, err := f.witness.Get(f.ctx, f.root+"/private")
+	requireCode(t, driver.Denied, err)
+
+	f.proxy.Drop()
+	f.eventually("the session reconnects", func() bool {
+		_, err := s.Get(f.ctx, f.root+"/private")
+		assert.NotEqual(t, driver.Denied, driver.CodeOf(err), "a request overtook the credentials")
+		return err == nil
+	})
+}

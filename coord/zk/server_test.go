@@ -1,0 +1,157 @@
+package zk_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+	"log"
+	"net"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/memfake/zkserver"
+	"github.com/holdfast/holdfast/coord/zk"
+)
+
+// These tests script a server, to show what a healthy one never does.
+
+// words encodes 32-bit numbers as ZooKeeper does.
+func words(values ...int32) []byte {
+	encoded, _ := binary.Append(nil, binary.BigEndian, values)
+	return encoded
+}
+
+// readFrame returns nil once the client has gone.
+func readFrame(conn net.Conn) []byte {
+	var size int32
+	if binary.Read(conn, binary.BigEndian, &size) != nil {
+		return nil
+	}
+	frame := make([]byte, size)
+	if _, err := io.ReadFull(conn, frame); err != nil {
+		return nil
+	}
+	return frame
+}
+
+// greet grants session 7, and returns the client's request.
+func greet(conn net.Conn) []byte {
+	request := readFrame(conn)
+	_, _ = conn.Write(words(36, 0, int32(longTimeout.Milliseconds()), 0, 7, 16, 1, 2, 3, 4))
+	return request
+}
+
+// answer replies to one request with an error code, at revision 42.
+func answer(conn net.Conn, code int32) (ok bool) {
+	frame := readFrame(conn)
+	if frame == nil {
+		return false
+	}
+	_, err := conn.Write(words(16, int32(binary.BigEndian.Uint32(frame)), 0, 42, code))
+	return err == nil
+}
+
+// admit lets a client in, and then answers every request with an error code.
+func admit(conn net.Conn, code int32) {
+	for ok := answer(conn, codeNoNode); ok; {
+		ok = answer(conn, code)
+	}
+}
+
+const codeNoNode, codeAuthFailed, codeSessionMoved = -101, -115, -118
+
+func TestSilentServerHoldsNoCallPastItsDeadline(t *testing.T) {
+	for name, serve := range map[string]func(net.Conn){
+		"from the start":  staySilent,
+		"in its greeting": func(conn net.Conn) { _, _ = conn.Write(words(36, 0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			addr := listen(t, serve)
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			_, err := zk.New(configFor(addr)).OpenSession(ctx, time.Hour)
+			requireCode(t, driver.Unavailable, err)
+			assert.ErrorContains(t, err, addr)
+		})
+	}
+}
+
+func TestOtherProtocolIsNamed(t *testing.T) {
+	addr := listen(t, func(conn net.Conn) { _, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n") })
+	_, err := zk.New(configFor(addr)).OpenSession(testContext(t), longTimeout)
+	assert.ErrorContains(t, err, "the answer is not ZooKeeper's")
+}
+
+func TestMalformedReplyDropsTheConnection(t *testing.T) {
+	for _, size := range []int32{0, 15, -1, 1<<31 - 1} {
+		addr := listen(t, func(conn net.Conn) {
+			greet(conn)
+			readFrame(conn)
+			_, _ = conn.Write(words(size, -1, 0, 0, 0))
+		})
+		_, err := zk.New(configFor(addr)).OpenSession(testContext(t), longTimeout)
+		requireCode(t, driver.Unavailable, err)
+		assert.ErrorContains(t, err, "the answer is not ZooKeeper's")
+	}
+}
+
+func TestServerCodesAreClassified(t *testing.T) {
+	for code, want := range map[int32]driver.Code{
+		-1: driver.Unknown, -4: driver.Unknown, -7: driver.Unknown, -100: driver.Unknown, -118: driver.Unknown, -122: driver.Unknown,
+		-6: driver.Invalid, -8: driver.Invalid, -112: driver.SessionEnded, -125: driver.TooLarge, -127: driver.Unavailable,
+		-102: driver.Denied, -114: driver.Denied, -115: driver.Denied, -124: driver.Denied,
+	} {
+		addr := listen(t, func(conn net.Conn) {
+			greet(conn)
+			admit(conn, code)
+		})
+		_, err := openSession(t, zk.New(configFor(addr)), longTimeout).Commit(testContext(t), []driver.Op{remove("/a")})
+		requireCode(t, want, err)
+	}
+}
+
+func TestRefusedLoginIsDenied(t *testing.T) {
+	config := configFor(listen(t, func(conn net.Conn) {
+		greet(conn)
+		answer(conn, codeAuthFailed)
+	}))
+	config.Credentials = zk.Digest("app", password)
+	_, err := zk.New(config).OpenSession(testContext(t), longTimeout)
+	requireCode(t, driver.Denied, err)
+	assert.NotContains(t, err.Error(), password)
+}
+
+func TestReconnectShowsTheSessionAndTheNewestRevision(t *testing.T) {
+	requests := make(chan []byte, 2)
+	var connections atomic.Int32
+	addr := listen(t, func(conn net.Conn) {
+		if connections.Add(1) <= 2 {
+			requests <- greet(conn)
+		}
+		admit(conn, codeSessionMoved) // The client must connect again.
+	})
+	s := openSession(t, zk.New(configFor(addr)), time.Second)
+	requireCode(t, driver.Unknown, s.Sync(testContext(t)))
+
+	first, _ := receive(t, requests)
+	assert.Equal(t, append(words(0, 0, 0, 1000, 0, 0, 16, 0, 0, 0, 0), 0), first)
+	second, _ := receive(t, requests)
+	assert.Equal(t, append(words(0, 0, 42, int32(longTimeout.Milliseconds()), 0, 7, 16, 1, 2, 3, 4), 0), second)
+}
+
+func TestNothingIsLoggedUnasked(t *testing.T) {
+	var logged bytes.Buffer
+	log.SetOutput(&logged) // Both the client's default logger and slog's end up here.
+	defer log.SetOutput(os.Stderr)
+	f := newFixture(t, zkserver.Start(t).Addr())
+	f.reconnect()
+	require.NoError(t, f.session.Close(f.ctx))
+	assert.Empty(t, logged.String())
+}
