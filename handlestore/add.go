@@ -3,53 +3,28 @@ package handlestore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/randid"
 )
 
-var errNilReader = fmt.Errorf("%w reader: it is nil", coord.ErrInvalid)
-
 // AddAndLock stores a value under a new name, and locks the entry. It fails with
 // [coord.ErrExists] if the name is taken. After any error the store holds no new
 // lock, even if the outcome is unknown and the entry was added.
 func (s *Store[T]) AddAndLock(ctx context.Context, name string, value T) (_ Version, err error) {
 	defer describe(&err, "add", name)
-	data, err := s.codec.Marshal(value)
-	if err != nil {
-		return Version{}, fmt.Errorf("encode the value: %w", err)
-	}
-	return s.add(ctx, name, content{data: data})
+	return s.write(ctx, name, s.encoded(value), s.add)
 }
 
 // AddAndLockFrom is [Store.AddAndLock] for a value of any size. It stores the
 // bytes of r as they are, without the codec.
 func (s *Store[T]) AddAndLockFrom(ctx context.Context, name string, r io.Reader) (_ Version, err error) {
 	defer describe(&err, "add", name)
-	if r == nil {
-		return Version{}, errNilReader
-	}
-	return s.add(ctx, name, content{stream: r})
+	return s.write(ctx, name, streamed(r), s.add)
 }
 
-func (s *core) add(ctx context.Context, name string, c content) (_ Version, err error) {
-	defer s.tidyAfter(&err)
-	if err := s.checkCall(name); err != nil {
-		return Version{}, err
-	}
-	u, err := s.upload(ctx, c)
-	if err != nil {
-		return Version{}, err
-	}
-	defer s.discardUnlessNamed(ctx, u)
-	leave, err := s.enter(ctx, name)
-	if err != nil {
-		return Version{}, err
-	}
-	defer leave()
-
+func (s *core) add(ctx context.Context, name string, u *upload) (Version, error) {
 	u.handle.Tag = randid.New()
 	l := s.newLock(name)
 	l.known = u.handle.version(0)

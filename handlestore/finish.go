@@ -48,17 +48,8 @@ func (s *core) finishForAnother(ctx context.Context, r record) error {
 // removeIfDamaged removes an entry that has no "locks" node, whatever else is
 // wrong with it. If its handle is unreadable, its blob is left to Collect.
 func (s *core) removeIfDamaged(ctx context.Context, name string) error {
-	before, err := s.read(ctx, name)
+	r, children, err := s.readUnlockable(ctx, name)
 	if err != nil {
-		return ignoreNotFound(err)
-	}
-	children, err := s.children(ctx, s.entryPath(name))
-	if err != nil || slices.Contains(children, locksName) {
-		return err
-	}
-	// Reading on both sides shows that the children are this node's.
-	r, err := s.read(ctx, name)
-	if err != nil || r.node.Created != before.node.Created {
 		return ignoreNotFound(err)
 	}
 	if r.handle.Key != "" {
@@ -75,6 +66,28 @@ func (s *core) removeIfDamaged(ctx context.Context, name string) error {
 		return nil
 	}
 	return err
+}
+
+// readUnlockable returns an entry that has no "locks" node, with its children.
+// It fails with coord.ErrNotFound if there is no such entry.
+func (s *core) readUnlockable(ctx context.Context, name string) (record, []string, error) {
+	before, err := s.read(ctx, name)
+	if err != nil {
+		return record{}, nil, err
+	}
+	children, err := s.children(ctx, s.entryPath(name))
+	if err != nil {
+		return record{}, nil, err
+	}
+	if slices.Contains(children, locksName) {
+		return record{}, nil, coord.ErrNotFound
+	}
+	// Reading on both sides shows that the children are this node's.
+	r, err := s.read(ctx, name)
+	if err == nil && r.node.Created != before.node.Created {
+		err = coord.ErrNotFound
+	}
+	return r, children, err
 }
 
 func (s *core) deleteValue(ctx context.Context, key string) error {

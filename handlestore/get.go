@@ -22,17 +22,26 @@ func (s *Store[T]) GetAndLock(ctx context.Context, name string) (_ Entry[T], err
 	}
 	defer leave()
 
+	r, _, err := s.lockAndRead(ctx, name)
+	if err != nil {
+		return Entry[T]{}, err
+	}
+	return s.entry(r), nil
+}
+
+// lockAndRead returns the name in taken if its lock is new.
+func (s *core) lockAndRead(ctx context.Context, name string) (_ record, taken []string, _ error) {
 	errs, taken := s.lockEach(ctx, []string{name})
 	if errs[0] != nil {
-		return Entry[T]{}, errs[0]
+		return record{}, nil, errs[0]
 	}
 	r, err := s.readLive(ctx, name)
 	if err != nil {
 		s.giveBack(ctx, taken)
-		return Entry[T]{}, err
+		return record{}, nil, err
 	}
 	s.remember(name, r.version())
-	return s.entry(r), nil
+	return r, taken, nil
 }
 
 // giveBack releases the locks that a failing call took. If that fails too, the

@@ -2,7 +2,6 @@ package handlestore
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/holdfast/holdfast/coord"
@@ -14,49 +13,29 @@ import (
 // the entry holds one of the two values, whole.
 func (s *Store[T]) Replace(ctx context.Context, name string, version Version, value T) (_ Version, err error) {
 	defer describe(&err, "replace", name)
-	data, err := s.codec.Marshal(value)
-	if err != nil {
-		return Version{}, fmt.Errorf("encode the value: %w", err)
-	}
-	return s.replace(ctx, name, version, content{data: data})
+	return s.replace(ctx, name, version, s.encoded(value))
 }
 
 // ReplaceFrom is [Store.Replace] for a value of any size. It stores the bytes of
 // r as they are, without the codec.
 func (s *Store[T]) ReplaceFrom(ctx context.Context, name string, version Version, r io.Reader) (_ Version, err error) {
 	defer describe(&err, "replace", name)
-	if r == nil {
-		return Version{}, errNilReader
-	}
-	return s.replace(ctx, name, version, content{stream: r})
+	return s.replace(ctx, name, version, streamed(r))
 }
 
-func (s *core) replace(ctx context.Context, name string, old Version, c content) (_ Version, err error) {
-	defer s.tidyAfter(&err)
+func (s *core) replace(ctx context.Context, name string, old Version, c content) (Version, error) {
 	if err := s.checkCall(name); err != nil {
 		return Version{}, err
 	}
 	if _, err := s.lockOn(name, old); err != nil {
 		return Version{}, err // before a long upload
 	}
-	u, err := s.upload(ctx, c)
-	if err != nil {
-		return Version{}, err
-	}
-	defer s.discardUnlessNamed(ctx, u)
-	version, err := s.repoint(ctx, name, old, u)
-	if err == nil {
-		s.discard(ctx, old.key)
-	}
-	return version, err
+	return s.write(ctx, name, c, func(ctx context.Context, name string, u *upload) (Version, error) {
+		return s.repoint(ctx, name, old, u)
+	})
 }
 
 func (s *core) repoint(ctx context.Context, name string, old Version, u *upload) (Version, error) {
-	leave, err := s.enter(ctx, name)
-	if err != nil {
-		return Version{}, err
-	}
-	defer leave()
 	l, err := s.lockOn(name, old)
 	if err != nil {
 		return Version{}, err
@@ -72,6 +51,7 @@ func (s *core) repoint(ctx context.Context, name string, old Version, u *upload)
 	case err != nil:
 		return Version{}, err
 	}
+	u.spare = old.key
 	version := u.handle.version(old.sets + 1)
 	s.remember(name, version)
 	return version, nil

@@ -180,6 +180,12 @@ func (s *core) checkCall(name string) error {
 // commit sends ops behind the store's guards.
 func (s *core) commit(ctx context.Context, ops ...coord.Op) error {
 	_, err := s.session.Commit(ctx, slices.Concat(s.guards, ops)...)
+	if failed, ok := errors.AsType[*coord.OpError](err); ok && failed.Index < len(s.guards) {
+		// A guard may be a Check, whose "not found" must not be taken for an entry's.
+		if errors.Is(err, coord.ErrNotFound) || errors.Is(err, coord.ErrBadVersion) {
+			failed.Err = coord.ErrFenced
+		}
+	}
 	return err
 }
 

@@ -1,12 +1,9 @@
 package handlestore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"sync/atomic"
 
 	"github.com/holdfast/holdfast/coord"
@@ -115,72 +112,4 @@ func (s *core) retireWriter(ctx context.Context) error {
 		s.abandon(leftover{name: identityName, path: w.path})
 	}
 	return nil
-}
-
-// upload is a durable blob that no entry names yet.
-type upload struct {
-	writer *writer
-	handle handle // without its tag
-	// maybeNamed is set once a commit that points to the blob may have landed.
-	maybeNamed bool
-}
-
-// content is a value on its way to a blob: data, unless there is a stream.
-type content struct {
-	data   []byte
-	stream io.Reader
-}
-
-func (s *core) upload(ctx context.Context, c content) (*upload, error) {
-	w, err := s.currentWriter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	key := formatKey(w.storeID, w.id, w.written.Add(1))
-	var sum checksum
-	var source io.Reader
-	if c.stream != nil {
-		source = io.TeeReader(c.stream, &sum)
-	} else {
-		sum.add(c.data)
-		source = bytes.NewReader(c.data) // Buckets can see its length.
-	}
-	if err := s.bucket.Put(ctx, s.prefix+key, source); err != nil {
-		s.discard(ctx, key) // Only the reply may have been lost.
-		return nil, fmt.Errorf("write the value: %w", err)
-	}
-	return &upload{writer: w, handle: handle{Format: formatVersion, Key: key, Size: sum.size, CRC32C: sum.crc}}, nil
-}
-
-// publish commits ops that point an entry to the upload.
-func (s *core) publish(ctx context.Context, u *upload, ops ...coord.Op) error {
-	err := s.commit(ctx, append([]coord.Op{coord.Guard(u.writer.path)}, ops...)...)
-	u.maybeNamed = err == nil || errors.Is(err, coord.ErrOutcomeUnknown)
-	if failedAt(err, u.writer.path, coord.ErrFenced) {
-		s.writer.current.CompareAndSwap(u.writer, nil)
-		return errStoreDeleted
-	}
-	return err
-}
-
-func (s *core) discardUnlessNamed(ctx context.Context, u *upload) {
-	if !u.maybeNamed {
-		s.discard(ctx, u.handle.Key)
-	}
-}
-
-// checksum is the size and CRC-32C of the bytes written to it.
-type checksum struct {
-	size int64
-	crc  uint32
-}
-
-func (c *checksum) add(p []byte) {
-	c.size += int64(len(p))
-	c.crc = crc32.Update(c.crc, castagnoli, p)
-}
-
-func (c *checksum) Write(p []byte) (int, error) {
-	c.add(p)
-	return len(p), nil
 }

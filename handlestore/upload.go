@@ -1,0 +1,117 @@
+package handlestore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// upload is a durable blob that no entry names yet.
+type upload struct {
+	writer *writer
+	handle handle // without its tag
+	// spare is the key to delete when the write is over: this blob's until a
+	// commit that points to it may have landed, then the replaced blob's or none.
+	spare string
+}
+
+// content is a value on its way to a blob: data, unless there is a stream.
+type content struct {
+	data   []byte
+	stream io.Reader
+	err    error
+}
+
+func (s *Store[T]) encoded(value T) content {
+	data, err := s.codec.Marshal(value)
+	if err != nil {
+		err = fmt.Errorf("encode the value: %w", err)
+	}
+	return content{data: data, err: err}
+}
+
+func streamed(r io.Reader) content {
+	if r == nil {
+		return content{err: fmt.Errorf("%w reader: it is nil", coord.ErrInvalid)}
+	}
+	return content{stream: r}
+}
+
+// write uploads a value, and then takes the name's turn to point an entry to it.
+func (s *core) write(ctx context.Context, name string, c content, point func(context.Context, string, *upload) (Version, error)) (_ Version, err error) {
+	defer s.tidyAfter(&err)
+	if err := cmp.Or(s.checkCall(name), c.err); err != nil {
+		return Version{}, err
+	}
+	u, err := s.upload(ctx, c)
+	if err != nil {
+		return Version{}, err
+	}
+	defer func() {
+		if u.spare != "" {
+			s.discard(ctx, u.spare)
+		}
+	}()
+	leave, err := s.enter(ctx, name)
+	if err != nil {
+		return Version{}, err
+	}
+	defer leave()
+	return point(ctx, name, u)
+}
+
+func (s *core) upload(ctx context.Context, c content) (*upload, error) {
+	w, err := s.currentWriter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := formatKey(w.storeID, w.id, w.written.Add(1))
+	var sum checksum
+	var source io.Reader
+	if c.stream != nil {
+		source = io.TeeReader(c.stream, &sum)
+	} else {
+		sum.add(c.data)
+		source = bytes.NewReader(c.data) // Buckets can see its length.
+	}
+	if err := s.bucket.Put(ctx, s.prefix+key, source); err != nil {
+		s.discard(ctx, key) // Only the reply may have been lost.
+		return nil, fmt.Errorf("write the value: %w", err)
+	}
+	return &upload{writer: w, handle: handle{Format: formatVersion, Key: key, Size: sum.size, CRC32C: sum.crc}, spare: key}, nil
+}
+
+// publish commits ops that point an entry to the upload.
+func (s *core) publish(ctx context.Context, u *upload, ops ...coord.Op) error {
+	err := s.commit(ctx, append([]coord.Op{coord.Guard(u.writer.path)}, ops...)...)
+	if err == nil || errors.Is(err, coord.ErrOutcomeUnknown) {
+		u.spare = ""
+	}
+	if failedAt(err, u.writer.path, coord.ErrFenced) {
+		s.writer.current.CompareAndSwap(u.writer, nil)
+		return errStoreDeleted
+	}
+	return err
+}
+
+// checksum is the size and CRC-32C of the bytes written to it.
+type checksum struct {
+	size int64
+	crc  uint32
+}
+
+func (c *checksum) add(p []byte) {
+	c.size += int64(len(p))
+	c.crc = crc32.Update(c.crc, castagnoli, p)
+}
+
+func (c *checksum) Write(p []byte) (int, error) {
+	c.add(p)
+	return len(p), nil
+}
