@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const defaultPort = "2379"
@@ -46,19 +48,43 @@ func splitAddress(server string) (host, port string) {
 
 type dialFunc = func(ctx context.Context, address string) (net.Conn, error)
 
-// dialResolved tries a name's addresses in random order. One name often stands
-// for all members, and a fixed order would always meet the same silent one.
-func dialResolved(lookup func(ctx context.Context, host string) ([]string, error)) dialFunc {
+// resolve looks up a host:port that memberAddresses returned.
+func resolve(ctx context.Context, address string) ([]netip.AddrPort, error) {
+	host, port := splitAddress(address)
+	if literal, err := netip.ParseAddrPort(address); err == nil {
+		return []netip.AddrPort{literal}, nil
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	number, _ := strconv.ParseUint(port, 10, 16)
+	targets := make([]netip.AddrPort, len(ips))
+	for i, ip := range ips {
+		targets[i] = netip.AddrPortFrom(ip.Unmap(), uint16(number))
+	}
+	return targets, err
+}
+
+// dialResolved starts each dial of a name at its next address. One name often
+// stands for all members, and a fixed order would always meet the same silent one.
+func dialResolved(resolve func(ctx context.Context, address string) ([]netip.AddrPort, error)) dialFunc {
+	var mu sync.Mutex
+	turns, first := map[string]int{}, rand.IntN(1<<16)
+	nextTurn := func(address string) int {
+		mu.Lock()
+		defer mu.Unlock()
+		turns[address]++
+		return first + turns[address]
+	}
 	return func(ctx context.Context, address string) (net.Conn, error) {
-		host, port := splitAddress(address)
-		ips, err := lookup(ctx, host)
+		targets, err := resolve(ctx, address)
 		if err != nil {
 			return nil, err
 		}
+		slices.SortFunc(targets, netip.AddrPort.Compare)
 		err = errors.New("the name has no address")
-		for _, i := range rand.Perm(len(ips)) {
+		turn := nextTurn(address)
+		for i := range targets {
 			var conn net.Conn
-			if conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(ips[i], port)); err == nil {
+			if conn, err = new(net.Dialer).DialContext(ctx, "tcp", targets[(turn+i)%len(targets)].String()); err == nil {
 				return conn, nil
 			}
 		}

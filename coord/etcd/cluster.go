@@ -145,18 +145,16 @@ func (c *cluster) startSearch() *search {
 func (c *cluster) finishSearch(s *search, winner *link) {
 	c.mu.Lock()
 	old := c.current.Load()
-	switch {
-	case winner == nil:
+	if winner != nil {
+		c.current.Store(winner)
+		c.next, c.dialTimeout = (winner.member+1)%len(c.addresses), minDialTimeout
+	} else {
 		if s.metSilence() {
 			c.dialTimeout = min(2*c.dialTimeout, maxDialTimeout)
 		}
-		c.next = (c.next + 1) % len(c.addresses)
 		if !old.usable() {
 			c.current.Store(nil)
 		}
-	case winner != old:
-		c.current.Store(winner)
-		c.next, c.dialTimeout = (winner.member+1)%len(c.addresses), minDialTimeout
 	}
 	replaced := c.current.Load() != old
 	c.search = nil

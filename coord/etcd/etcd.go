@@ -55,7 +55,7 @@ func User(name, password string) Credentials {
 func New(config Config) driver.Driver {
 	addresses, err := memberAddresses(config.Servers)
 	if config.Dial == nil {
-		config.Dial = dialResolved(net.DefaultResolver.LookupHost)
+		config.Dial = dialResolved(resolve)
 	}
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)

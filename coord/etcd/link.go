@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -45,9 +46,9 @@ const windowSize = 4 << 20
 
 func dialLink(ctx context.Context, member int, address string, config Config) (*link, error) {
 	l := &link{member: member, address: address}
-	transport := insecure.NewCredentials()
+	transport := observedTransport{TransportCredentials: insecure.NewCredentials(), link: l}
 	if config.TLS != nil {
-		transport = credentials.NewTLS(config.TLS)
+		transport.TransportCredentials, transport.serverName = credentials.NewTLS(config.TLS), config.TLS.ServerName
 	}
 	var err error
 	l.client, err = clientv3.New(clientv3.Config{
@@ -56,7 +57,7 @@ func dialLink(ctx context.Context, member int, address string, config Config) (*
 		Logger:    zap.NewNop(),
 		DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(l.dialOnce(config.Dial)),
-			grpc.WithTransportCredentials(observedTransport{transport, l}),
+			grpc.WithTransportCredentials(transport),
 			grpc.WithUnaryInterceptor(nil),
 			grpc.WithStreamInterceptor(nil),
 			grpc.WithDisableRetry(),
@@ -154,10 +155,12 @@ func (l *link) close() {
 type observedTransport struct {
 	credentials.TransportCredentials
 	link *link
+	// serverName is passed by hand, since gRPC would put the address in its place.
+	serverName string
 }
 
 func (t observedTransport) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	conn, info, err := t.TransportCredentials.ClientHandshake(ctx, authority, raw)
+	conn, info, err := t.TransportCredentials.ClientHandshake(ctx, cmp.Or(t.serverName, authority), raw)
 	if err != nil {
 		t.link.fail(err)
 		return nil, nil, err
@@ -166,7 +169,8 @@ func (t observedTransport) ClientHandshake(ctx context.Context, authority string
 }
 
 func (t observedTransport) Clone() credentials.TransportCredentials {
-	return observedTransport{t.TransportCredentials.Clone(), t.link}
+	t.TransportCredentials = t.TransportCredentials.Clone()
+	return t
 }
 
 // observedConn sees a lost connection before a request is wasted on it. In TLS

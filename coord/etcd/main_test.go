@@ -10,16 +10,22 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/etcd"
 	"github.com/holdfast/holdfast/coord/etcd/embedded"
+	"github.com/holdfast/holdfast/internal/testenv/etcdtest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	etcdtest.ServeIfMember()
+	goleak.VerifyTestMain(m)
+}
 
 // generous bounds every wait for something that must happen.
 const generous = time.Minute
 
-func testContext(t *testing.T) context.Context {
+func testContext(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), generous)
 	t.Cleanup(cancel)
 	return ctx
@@ -63,7 +69,7 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 }
 
 // bareClient reads and writes keys behind the driver's back.
-func bareClient(t *testing.T, address string) *clientv3.Client {
+func bareClient(t testing.TB, address string) *clientv3.Client {
 	t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{address}, Logger: zap.NewNop()})
 	require.NoError(t, err)
@@ -111,3 +117,26 @@ func receive(t *testing.T, c <-chan struct{}) (open bool) {
 	}
 	return open
 }
+
+func driverFor(servers ...string) driver.Driver { return etcd.New(etcd.Config{Servers: servers}) }
+
+// openCoord opens a session through package coord.
+func openCoord(t testing.TB, url string, options ...coord.Option) *coord.Session {
+	t.Helper()
+	s, err := tryCoord(t, url, options...)
+	require.NoError(t, err)
+	return s
+}
+
+func tryCoord(t testing.TB, url string, options ...coord.Option) (*coord.Session, error) {
+	t.Helper()
+	defaults := []coord.Option{coord.WithConnectTimeout(generous), coord.WithSessionTimeout(generous)}
+	client, err := coord.Open(testContext(t), url, append(defaults, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { _ = client.Close() }) // The test may have taken the server away.
+	return client.NewSession(testContext(t))
+}
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -13,6 +13,7 @@ import (
 func (s *Server) fail(cause error) {
 	s.failing.Do(func() {
 		s.failure = fmt.Errorf("embedded etcd in %s failed: %w", s.dir.path, cause)
+		s.logger.Error("embedded etcd failed", "dir", s.dir.path, "error", cause)
 		s.end(s.failure)
 		close(s.failed)
 	})

@@ -10,7 +10,7 @@ import (
 func init() {
 	// etcd reserves two log segments on disk and reads the log through at each
 	// start. Its 64 MB suit a busy cluster, and this variable is the only setting.
-	wal.SegmentSizeBytes = 4 << 20
+	wal.SegmentSizeBytes = 2 << 20
 }
 
 // launch starts etcd with no listener.
@@ -28,7 +28,7 @@ func (s *Server) launch(config Config) error {
 
 	// A lone member has nobody to wait for, and no follower to keep a log for.
 	c.TickMs, c.ElectionMs = 10, 50
-	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 1
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 500, 1
 	c.MaxWalFiles, c.MaxSnapFiles = 1, 1
 	c.BootstrapDefragThresholdMegabytes = 16
 

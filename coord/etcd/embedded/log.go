@@ -14,22 +14,13 @@ func (s *Server) etcdLogger() *zap.Logger {
 	return zap.New(slogCore{s.logger}, zap.WithFatalHook(freezer{s}), zap.WithPanicHook(freezer{s}))
 }
 
-// slogCore passes etcd's log to a slog.Logger.
+// slogCore passes etcd's log to a slog.Logger at debug level, since etcd reports
+// warnings and errors at every ordinary start.
 type slogCore struct{ logger *slog.Logger }
 
-func slogLevel(level zapcore.Level) slog.Level {
-	switch {
-	case level >= zapcore.ErrorLevel:
-		return slog.LevelError
-	case level == zapcore.WarnLevel:
-		return slog.LevelWarn
-	}
-	return slog.LevelDebug
-}
-
-// Enabled leaves out etcd's debug level, which records every request.
+// Enabled leaves out etcd's own debug level, which records every request.
 func (c slogCore) Enabled(level zapcore.Level) bool {
-	return level > zapcore.DebugLevel && c.logger.Enabled(context.Background(), slogLevel(level))
+	return level > zapcore.DebugLevel && c.logger.Enabled(context.Background(), slog.LevelDebug)
 }
 
 func (c slogCore) With(fields []zapcore.Field) zapcore.Core {
@@ -44,7 +35,7 @@ func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zap
 }
 
 func (c slogCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	c.logger.LogAttrs(context.Background(), slogLevel(entry.Level), "etcd: "+entry.Message, attributes(fields)...)
+	c.logger.LogAttrs(context.Background(), slog.LevelDebug, "etcd: "+entry.Message, attributes(fields)...)
 	return nil
 }
 

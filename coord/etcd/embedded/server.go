@@ -19,24 +19,20 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/test/bufconn"
-
-	"github.com/holdfast/holdfast/coord/driver"
-	"github.com/holdfast/holdfast/coord/etcd"
 )
 
 // Config says where a server keeps its data.
 type Config struct {
 	// Dir is the data directory. It is made if need be, private to its owner.
 	Dir string
-	// Logger takes etcd's warnings and errors, and its other messages at debug
-	// level. Nil means silence.
+	// Logger takes the server's failures, and etcd's own log at debug level. Nil
+	// means silence.
 	Logger *slog.Logger
 
 	noSync bool
@@ -82,6 +78,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if s := serverIn(config.Dir); s != nil {
+		return nil, fmt.Errorf("embedded etcd in %s is %w by this process", s.dir.path, ErrInUse)
 	}
 	dir, err := openDirectory(config.Dir)
 	if err != nil {
@@ -142,42 +141,13 @@ func (s *Server) serve(listener net.Listener) {
 	})
 }
 
-// Driver returns a new driver for coord.NewClient, which reaches the server
-// without a socket. Closing it leaves the server running.
-func (s *Server) Driver() driver.Driver { return s.driver(s.logger) }
-
-func (s *Server) driver(logger *slog.Logger) driver.Driver {
-	return localDriver{server: s, Driver: etcd.New(etcd.Config{
-		Servers: []string{"embedded"},
-		Logger:  logger,
-		Dial: func(ctx context.Context, _ string) (net.Conn, error) {
-			if s.life.Err() != nil {
-				return nil, context.Cause(s.life)
-			}
-			return s.local.DialContext(ctx)
-		},
-	})}
-}
-
-// localDriver spares its caller the wait for a server that will not come back.
-type localDriver struct {
-	driver.Driver
-	server *Server
-}
-
-func (d localDriver) OpenSession(ctx context.Context, timeout time.Duration) (driver.Session, error) {
-	if life := d.server.life; life.Err() != nil {
-		return nil, &driver.Error{Code: driver.Invalid, Err: context.Cause(life)}
-	}
-	return d.Driver.OpenSession(ctx, timeout)
-}
-
-var escapeURL = strings.NewReplacer("%", "%25", "?", "%3F", "&", "%26", " ", "%20").Replace
+var escapeURL = strings.NewReplacer("%", "%25", "?", "%3F", "&", "%26", " ", "%20", "@", "%40").Replace
 
 // URL returns the URL by which coord.Open, in this process, reaches the subtree
 // root of this server.
 func (s *Server) URL(root string) string {
-	return "embedded:///" + escapeURL(strings.TrimPrefix(root, "/")) + "?dir=" + escapeURL(filepath.ToSlash(s.dir.path))
+	// The last slash keeps a space at the end of the name from being trimmed.
+	return "embedded:///" + escapeURL(strings.TrimPrefix(root, "/")) + "?dir=" + escapeURL(filepath.ToSlash(s.dir.path)) + "/"
 }
 
 // Listen also serves etcd's gRPC API on a TCP address, until Close, and returns

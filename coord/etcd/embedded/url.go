@@ -52,7 +52,7 @@ func openURL(ctx context.Context, target driver.Target) (driver.Driver, error) {
 	defer urlMu.Unlock()
 	s := serverIn(dir)
 	if s != nil && urlUsers[s] == 0 {
-		return s.driver(target.Logger), nil // Whoever called Start closes it.
+		return s.Driver(), nil // Whoever called Start closes it.
 	}
 	if s == nil {
 		var err error
@@ -61,7 +61,7 @@ func openURL(ctx context.Context, target driver.Target) (driver.Driver, error) {
 		}
 	}
 	urlUsers[s]++
-	return owningDriver{s.driver(target.Logger), sync.OnceValue(func() error { return leave(s) })}, nil
+	return owningDriver{s.Driver(), sync.OnceValue(func() error { return leave(s) })}, nil
 }
 
 // leave stops a server when its last driver is closed.

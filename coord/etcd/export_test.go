@@ -1,0 +1,4 @@
+package etcd
+
+// DialResolved lets a test supply the resolver.
+var DialResolved = dialResolved

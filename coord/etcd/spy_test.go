@@ -1,0 +1,70 @@
+package etcd_test
+
+import (
+	"context"
+	"path"
+	"sync"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/embed"
+	"google.golang.org/grpc"
+
+	"github.com/holdfast/holdfast/internal/testenv/etcdtest"
+)
+
+// spy is a real etcd that records its unary requests, and can fail one.
+type spy struct {
+	address string
+
+	mu      sync.Mutex
+	methods []string
+	lastTxn *pb.TxnRequest
+	next    func(apply func()) error
+}
+
+func startSpy(t *testing.T, adjust ...func(*embed.Config)) *spy {
+	s := &spy{}
+	s.address = etcdtest.Start(t, func(config *embed.Config) {
+		config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(s.intercept)}
+		for _, f := range adjust {
+			f(config)
+		}
+	})
+	return s
+}
+
+func (s *spy) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	var fault func(func()) error
+	s.mu.Lock()
+	if method := path.Base(info.FullMethod); method != "Check" { // The driver pings whenever the machine is slow.
+		s.methods = append(s.methods, method)
+	}
+	if txn, ok := request.(*pb.TxnRequest); ok {
+		s.lastTxn, fault, s.next = txn, s.next, nil
+	}
+	s.mu.Unlock()
+	apply := func() { reply, err = handle(ctx, request) }
+	if fault == nil {
+		apply()
+	} else if failure := fault(apply); failure != nil {
+		return nil, failure
+	}
+	return reply, err
+}
+
+// onNextTxn hands the next transaction to fault, whose error replaces the reply.
+func (s *spy) onNextTxn(fault func(apply func()) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.next = fault
+}
+
+// drain returns the methods called since the last drain, and the last transaction.
+func (s *spy) drain() ([]string, *pb.TxnRequest) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	methods := s.methods
+	s.methods = nil
+	return methods, s.lastTxn
+}

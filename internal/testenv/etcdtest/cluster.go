@@ -1,0 +1,154 @@
+package etcdtest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/holdfast/holdfast/internal/testenv/zookeeper"
+)
+
+const clusterSize = 3
+
+// Cluster is three members, each a copy of the test binary, whose TestMain must
+// call [ServeIfMember]. It is not safe for concurrent use.
+type Cluster struct {
+	members [clusterSize]member
+}
+
+type member struct {
+	settings settings
+	process  *exec.Cmd // nil while it is killed
+	paused   bool
+}
+
+// StartCluster runs a cluster until the test ends.
+func StartCluster(tb testing.TB) *Cluster {
+	tb.Helper()
+	freeAddress := func() string {
+		port, err := zookeeper.FreePort()
+		require.NoError(tb, err)
+		return "127.0.0.1:" + port
+	}
+	c, dir := &Cluster{}, tb.TempDir()
+	var peers []string
+	for i := range c.members {
+		s := &c.members[i].settings
+		s.Name = "m" + strconv.Itoa(i)
+		s.Dir, s.Client, s.Peer = filepath.Join(dir, s.Name), freeAddress(), freeAddress()
+		peers = append(peers, s.Name+"=http://"+s.Peer)
+	}
+	for i := range c.members {
+		c.members[i].settings.Peers = strings.Join(peers, ",")
+		require.NoError(tb, c.members[i].start())
+		tb.Cleanup(func() { require.NoError(tb, c.Kill(i)) })
+	}
+	for i := range c.members {
+		require.NoError(tb, c.waitServing(i))
+	}
+	return c
+}
+
+func (m *member) start() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	process := exec.Command(self)
+	process.Env = append(os.Environ(), m.settings.variable())
+	process.Stderr = os.Stderr
+	// The member exits when this pipe closes, as it does if the test dies.
+	if _, err := process.StdinPipe(); err != nil {
+		return err
+	}
+	if err := process.Start(); err != nil {
+		return err
+	}
+	m.process = process
+	return nil
+}
+
+// Address is the host and port on which a member serves clients.
+func (c *Cluster) Address(member int) string { return c.members[member].settings.Client }
+
+// URL names all members.
+func (c *Cluster) URL() string {
+	return "etcd://" + c.Address(0) + "," + c.Address(1) + "," + c.Address(2)
+}
+
+// Kill ends a member's process at once, and keeps its data.
+func (c *Cluster) Kill(member int) error {
+	m := &c.members[member]
+	if m.process == nil {
+		return nil
+	}
+	err := m.process.Process.Kill()
+	_ = m.process.Wait() // It reports the kill.
+	m.process, m.paused = nil, false
+	return err
+}
+
+// Restart starts a killed member, and waits until it serves.
+func (c *Cluster) Restart(member int) error {
+	if err := c.members[member].start(); err != nil {
+		return err
+	}
+	return c.waitServing(member)
+}
+
+func (c *Cluster) waitServing(member int) error {
+	return eventually(func() error {
+		return c.ask(member, func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Get(ctx, "any")
+			return err
+		})
+	})
+}
+
+// Leader waits until a member that is not paused leads.
+func (c *Cluster) Leader() (int, error) {
+	leader := 0
+	err := eventually(func() error {
+		leader = (leader + 1) % clusterSize
+		return c.ask(leader, func(ctx context.Context, client *clientv3.Client) error {
+			status, err := client.Status(ctx, c.Address(leader))
+			if err == nil && status.Leader != status.Header.MemberId {
+				return fmt.Errorf("member %d follows", leader)
+			}
+			return err
+		})
+	})
+	return leader, err
+}
+
+func (c *Cluster) ask(member int, question func(context.Context, *clientv3.Client) error) error {
+	if m := c.members[member]; m.process == nil || m.paused {
+		return fmt.Errorf("member %d is not running", member)
+	}
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.Address(member)}, Logger: zap.NewNop()})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	return question(ctx, client)
+}
+
+func eventually(try func() error) error {
+	for deadline := time.Now().Add(startTimeout); ; time.Sleep(50 * time.Millisecond) {
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
