@@ -1,0 +1,178 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/backoff"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/randid"
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// ReadResult fails with [coord.ErrNotFound] for a job that has no result.
+func ReadResult(ctx context.Context, s *coord.Session, job layout.Job) (record.Result, error) {
+	node, err := s.Get(ctx, job.Result())
+	if err != nil {
+		return record.Result{}, err
+	}
+	return record.DecodeResult(node.Data)
+}
+
+// RecordResult begins a job's removal by storing a dirty result. If the job has a
+// result already, that one stands and is returned.
+func RecordResult(ctx context.Context, s *coord.Session, job layout.Job, data []byte, keep bool, guards ...coord.Op) (record.Result, error) {
+	result := record.Result{Finished: time.Now().UTC(), Data: data, Keep: keep, Cleanup: randid.New()}
+	ops := append(slices.Clip(guards), coord.Create(job.Result(), record.Encode(result)), coord.Create(cleanupPath(job, result), nil))
+	for {
+		_, err := s.Commit(ctx, ops...)
+		switch {
+		case errors.Is(err, coord.ErrNotFound):
+			err = s.EnsurePath(ctx, job.Cluster().Results(), guards...)
+		case errors.Is(err, coord.ErrExists):
+			earlier, err := ReadResult(ctx, s, job)
+			if !errors.Is(err, coord.ErrNotFound) {
+				return earlier, err
+			}
+			continue
+		case err == nil:
+			return result, nil
+		}
+		if err != nil {
+			return record.Result{}, err
+		}
+	}
+}
+
+func cleanupPath(job layout.Job, result record.Result) string {
+	return job.Result() + "/" + result.Cleanup
+}
+
+// CleanJob removes all of a job whose result is dirty, and then marks the result
+// clean, or deletes it if it is not to be kept.
+func CleanJob(ctx context.Context, s *coord.Session, bucket blob.Bucket, job layout.Job, result record.Result, guards ...coord.Op) error {
+	if !result.Dirty() {
+		return nil
+	}
+	guard := cleanupPath(job, result)
+	w := sweeper{session: s, bucket: bucket, guards: append(slices.Clip(guards), coord.Guard(guard))}
+	err := sweepJob(ctx, w, job)
+	if err == nil {
+		settle := coord.Delete(job.Result(), coord.AnyVersion)
+		if clean := result; result.Keep {
+			clean.Cleanup = ""
+			settle = coord.Set(job.Result(), record.Encode(clean), coord.AnyVersion)
+		}
+		_, err = s.Commit(ctx, append(w.guards, coord.Delete(guard, coord.AnyVersion), settle)...)
+	}
+	if failed, ok := errors.AsType[*coord.OpError](err); !ok || failed.Path != guard || !errors.Is(failed, coord.ErrFenced) {
+		return err
+	}
+	// Another remover was first, unless the guard's node was deleted by hand.
+	now, err := ReadResult(ctx, s, job)
+	if err == nil && now.Cleanup == result.Cleanup {
+		return errGuardMissing(guard)
+	}
+	return ignoreNotFound(err)
+}
+
+// sweepJob starts with the graph, whose entry guards every write of the job's
+// leaders and candidates.
+func sweepJob(ctx context.Context, w sweeper, job layout.Job) error {
+	graphs, err := w.open(job.Cluster().Graphs())
+	if err != nil {
+		return err
+	}
+	defer graphs.Close()
+	if err := RemoveGraph(ctx, w.session, graphs, job); err != nil {
+		return err
+	}
+	steps := [...]func() error{
+		func() error { return w.session.DeleteTree(ctx, job.Election(), w.guards...) },
+		func() error { return w.destroy(ctx, job.Stores()) },
+	}
+	if err := fanout.First(fanout.Each(len(steps), func(i int) error { return steps[i]() })); err != nil {
+		return err
+	}
+	return w.session.DeleteTree(ctx, job.Path(), w.guards...)
+}
+
+// RemoveGraph waits for other holders to let go of a graph, and removes it. A
+// deposed dispatcher lets go or expires within a session timeout, so after two
+// the call fails with [ErrInUse].
+func RemoveGraph(ctx context.Context, s *coord.Session, graphs *handlestore.Store[[]byte], job layout.Job) error {
+	deadline := time.Now().Add(2 * s.Timeout())
+	var pause backoff.Backoff
+	for {
+		if removed, err := graphs.ReleaseAndTryRemove(ctx, job.ID()); removed || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w: another process has the job's graph locked", ErrInUse)
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// ForgetResult deletes a job's result, even a damaged one. If it is dirty, the
+// job is cleaned first.
+func ForgetResult(ctx context.Context, s *coord.Session, bucket blob.Bucket, job layout.Job, guards ...coord.Op) error {
+	result, err := ReadResult(ctx, s, job)
+	switch {
+	case err == nil && result.Dirty():
+		result.Keep = false
+		return CleanJob(ctx, s, bucket, job, result, guards...)
+	case ignoreNotFound(err) != nil && !errors.Is(err, handlestore.ErrCorrupt):
+		return err
+	}
+	return s.DeleteTree(ctx, job.Result(), guards...)
+}
+
+// RemoveJob removes a job and any result of it. It fails with [ErrInUse] while the
+// cluster has a member. An absent job is no error, and a failed removal can be
+// repeated, or left to the next dispatcher.
+func RemoveJob(ctx context.Context, s *coord.Session, bucket blob.Bucket, job layout.Job) error {
+	for {
+		err := removeJob(ctx, s, bucket, job)
+		if err == nil {
+			return nil
+		}
+		// The next look tells who has joined, or that the cluster has gone.
+		if failed, ok := errors.AsType[*coord.OpError](err); !ok || failed.Path != job.Cluster().Members() || !isRace(failed) {
+			return fmt.Errorf("remove job %q: %w", job.ID(), err)
+		}
+	}
+}
+
+func removeJob(ctx context.Context, s *coord.Session, bucket blob.Bucket, job layout.Job) error {
+	seen, stillIdle, err := inspectIdle(ctx, s, job.Cluster())
+	switch {
+	case err != nil || seen.state == Absent:
+		return err
+	case seen.state == Removing:
+		return ErrRemoving
+	}
+	result, err := ReadResult(ctx, s, job)
+	if ignoreNotFound(err) != nil && !errors.Is(err, handlestore.ErrCorrupt) {
+		return err
+	}
+	if !result.Dirty() {
+		if err := s.DeleteTree(ctx, job.Result(), stillIdle); err != nil {
+			return err
+		}
+		if result, err = RecordResult(ctx, s, job, nil, false, stillIdle); err != nil {
+			return err
+		}
+	}
+	result.Keep = false
+	return CleanJob(ctx, s, bucket, job, result)
+}

@@ -1,0 +1,126 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/randid"
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// RemoveCluster removes a cluster's pointers, then the files that its stores
+// wrote, then the rest of its nodes. It fails with [ErrInUse] while the cluster
+// has a member. An absent cluster is no error, and a failed removal can be repeated.
+func RemoveCluster(ctx context.Context, s *coord.Session, bucket blob.Bucket, c layout.Cluster) error {
+	if err := removeCluster(ctx, s, bucket, c); err != nil {
+		return fmt.Errorf("remove cluster %q: %w", c.ID(), err)
+	}
+	return nil
+}
+
+func removeCluster(ctx context.Context, s *coord.Session, bucket blob.Bucket, c layout.Cluster) error {
+	for {
+		seen, _, err := inspectIdle(ctx, s, c)
+		switch {
+		case err != nil || seen.state == Absent:
+			return err
+		case seen.state == Removing:
+			return finishRemoval(ctx, s, bucket, c, seen.removal)
+		}
+		mark := record.NewCluster()
+		mark.Removal = randid.New()
+		_, err = s.Commit(ctx,
+			coord.Delete(c.Members(), coord.AnyVersion), // refused if anyone has joined
+			coord.Set(c.Path(), record.Encode(mark), seen.node.Version),
+			coord.Create(c.Removal(), nil),
+			coord.Create(c.Removal()+"/"+mark.Removal, nil))
+		switch {
+		case err == nil:
+			return finishRemoval(ctx, s, bucket, c, mark.Removal)
+		case errors.Is(err, coord.ErrExists), !isRace(err) && !errors.Is(err, coord.ErrNotEmpty):
+			return err
+		}
+	}
+}
+
+// inspectIdle looks without lag, and refuses a cluster that is foreign or in use.
+// For one that is present, it returns an op that fails once anyone has joined.
+func inspectIdle(ctx context.Context, s *coord.Session, c layout.Cluster) (_ sighting, stillIdle coord.Op, _ error) {
+	if err := s.Sync(ctx); err != nil {
+		return sighting{}, coord.Op{}, err
+	}
+	for {
+		seen, err := inspect(ctx, s, c)
+		if err == nil && seen.state == Foreign {
+			err = ErrForeign
+		}
+		if err != nil || seen.state != Present {
+			return seen, coord.Op{}, err
+		}
+		members, err := s.Get(ctx, c.Members())
+		switch {
+		case err == nil && members.Children > 0:
+			return seen, coord.Op{}, fmt.Errorf("%w: %d sessions have joined the cluster and not ended", ErrInUse, members.Children)
+		case err == nil:
+			return seen, coord.Check(c.Members(), members.Version), nil
+		case errors.Is(err, coord.ErrNotFound):
+			err = establish(ctx, s, c, seen.node)
+		}
+		if err != nil {
+			return seen, coord.Op{}, err
+		}
+	}
+}
+
+func finishRemoval(ctx context.Context, s *coord.Session, bucket blob.Bucket, c layout.Cluster, id string) error {
+	guard := c.Removal() + "/" + id
+	err := sweepCluster(ctx, sweeper{session: s, bucket: bucket, guards: []coord.Op{coord.Guard(guard)}}, c)
+	if err == nil {
+		end := []coord.Op{coord.Guard(guard), coord.Delete(guard, coord.AnyVersion), coord.Delete(c.Removal(), coord.AnyVersion)}
+		_, err = s.Commit(ctx, append(end, coord.Delete(c.Path(), coord.AnyVersion))...)
+		if errors.Is(err, coord.ErrNotEmpty) {
+			// Someone else's nodes lie here. They stay, in a cluster that is empty.
+			_, err = s.Commit(ctx, append(end,
+				coord.Set(c.Path(), record.Encode(record.NewCluster()), coord.AnyVersion),
+				coord.Create(c.Members(), nil))...)
+		}
+	}
+	if !errors.Is(err, coord.ErrFenced) {
+		return err
+	}
+	// Another remover was first, unless the guard's node was deleted by hand.
+	seen, err := inspect(ctx, s, c)
+	if err == nil && seen.removal == id {
+		return errGuardMissing(guard)
+	}
+	return err
+}
+
+func sweepCluster(ctx context.Context, w sweeper, c layout.Cluster) error {
+	ids, err := w.session.Children(ctx, c.Jobs())
+	if ignoreNotFound(err) != nil {
+		return err
+	}
+	stores := c.Stores()
+	for _, id := range ids {
+		if job, err := c.Job(id); err == nil {
+			stores = append(stores, job.Stores()...)
+		}
+	}
+	if err := w.destroy(ctx, stores); err != nil {
+		return err
+	}
+	present, err := childPaths(ctx, w.session, c.Path())
+	if err != nil {
+		return err
+	}
+	ours := c.Children()
+	return w.deleteTrees(ctx, slices.DeleteFunc(present, func(path string) bool {
+		return path == c.Removal() || !slices.Contains(ours, path)
+	}))
+}
