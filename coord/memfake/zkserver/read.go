@@ -1,6 +1,8 @@
 package zkserver
 
 import (
+	"cmp"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -61,6 +63,7 @@ func (c *conn) read(r wire.Request) (body, tree.Code) {
 		if r.Watch && code == tree.OK {
 			t.AddWatch(c, r.Path, tree.WatchChildren, tree.OneShot)
 		}
+		sortByHash(names)
 		if r.Op == wire.OpGetChildren {
 			return func(e *wire.Encoder) { e.Texts(names) }, code
 		}
@@ -73,6 +76,28 @@ func (c *conn) read(r wire.Request) (body, tree.Code) {
 		return func(e *wire.Encoder) { e.Int32(int32(count)) }, code
 	}
 	return nil, tree.Unimplemented
+}
+
+// sortByHash gives names an order that repeats but means nothing, as ZooKeeper's
+// does, so that a client which forgets to sort a listing fails here too.
+func sortByHash(names []string) {
+	type hashed struct {
+		hash uint32
+		name string
+	}
+	keys := make([]hashed, len(names))
+	for i, name := range names {
+		keys[i] = hashed{crc32.ChecksumIEEE([]byte(name)), name}
+	}
+	slices.SortFunc(keys, func(a, b hashed) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		return cmp.Compare(a.name, b.name)
+	})
+	for i, key := range keys {
+		names[i] = key.name
+	}
 }
 
 // ephemerals matches prefix as text: "/a" finds "/ab" too.

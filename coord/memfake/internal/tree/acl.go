@@ -119,21 +119,28 @@ func (id ID) valid() bool {
 	return id == anyone
 }
 
-// parseNetwork reads "a.b.c.d" or "a.b.c.d/bits". ZooKeeper 3.8 has no IPv6 ACLs.
+// parseNetwork reads "a.b.c.d" or "a.b.c.d/bits" as ZooKeeper 3.8 does: with
+// leading zeros allowed, and no IPv6.
 func parseNetwork(text string) (netip.Prefix, bool) {
+	var octets [4]byte
 	host, suffix, masked := strings.Cut(text, "/")
-	addr, err := netip.ParseAddr(host)
-	if err != nil || !addr.Is4() {
+	fields := strings.SplitN(host, ".", len(octets))
+	if len(fields) != len(octets) {
 		return netip.Prefix{}, false
 	}
-	bits := addr.BitLen()
-	if masked {
-		if bits, err = strconv.Atoi(suffix); err != nil {
+	for i, field := range fields {
+		octet, err := strconv.ParseUint(field, 10, 8)
+		if err != nil {
 			return netip.Prefix{}, false
 		}
+		octets[i] = byte(octet)
 	}
-	network, err := addr.Prefix(bits)
-	return network, err == nil
+	if !masked {
+		suffix = "32"
+	}
+	bits, err := strconv.Atoi(suffix)
+	network := netip.PrefixFrom(netip.AddrFrom4(octets), bits)
+	return network, err == nil && network.IsValid()
 }
 
 func withoutDigests(acl []ACL) []ACL {

@@ -30,7 +30,7 @@ const (
 // Its data and ACL are replaced, never changed in place, so they can be shared.
 type node struct {
 	data     []byte
-	children map[string]*node
+	children *children
 	acl      *[]ACL
 
 	czxid, mzxid, pzxid int64
@@ -44,7 +44,7 @@ type node struct {
 }
 
 func (n *node) stat() Stat {
-	children := int32(len(n.children))
+	children := int32(n.children.len())
 	stat := Stat{
 		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.pzxid,
 		Ctime: n.ctime, Mtime: n.mtime,
@@ -59,7 +59,7 @@ func (n *node) stat() Stat {
 }
 
 func (n *node) spent(now time.Time) bool {
-	if len(n.children) > 0 {
+	if n.children.len() > 0 {
 		return false
 	}
 	if n.kind == Container {
@@ -69,8 +69,8 @@ func (n *node) spent(now time.Time) bool {
 }
 
 func (n *node) descendants() int {
-	count := len(n.children)
-	for _, child := range n.children {
+	count := n.children.len()
+	for _, child := range n.children.all() {
 		count += child.descendants()
 	}
 	return count
@@ -78,11 +78,9 @@ func (n *node) descendants() int {
 
 func (n *node) clone() *node {
 	twin := *n
-	if n.children != nil {
-		twin.children = make(map[string]*node, len(n.children))
-		for name, child := range n.children {
-			twin.children[name] = child.clone()
-		}
+	twin.children = nil
+	for name, child := range n.children.all() {
+		twin.children = twin.children.with(name, child.clone())
 	}
 	return &twin
 }

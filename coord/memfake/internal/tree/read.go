@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -33,8 +32,7 @@ func (t *Tree) Children(caller Caller, path string) ([]string, Stat, Code) {
 	if code != OK {
 		return nil, Stat{}, code
 	}
-	names := make([]string, 0, len(n.children))
-	return slices.AppendSeq(names, maps.Keys(n.children)), n.stat(), OK
+	return n.children.names(), n.stat(), OK
 }
 
 // Descendants counts the nodes below a node.
@@ -74,8 +72,10 @@ func (t *Tree) Walk(path string, visit func(path string, data []byte, stat Stat)
 	walk = func(path string, n *node) {
 		visit(path, n.data, n.stat())
 		prefix := strings.TrimSuffix(path, "/")
-		for _, name := range slices.Sorted(maps.Keys(n.children)) {
-			walk(prefix+"/"+name, n.children[name])
+		names := n.children.names()
+		slices.Sort(names)
+		for _, name := range names {
+			walk(prefix+"/"+name, n.children.get(name))
 		}
 	}
 	if n := t.find(path); n != nil {

@@ -135,7 +135,7 @@ func (t *Tree) find(path string) *node {
 	}
 	n := t.root
 	for name := range strings.SplitSeq(names, "/") {
-		if n = n.children[name]; n == nil {
+		if n = n.children.get(name); n == nil {
 			return nil
 		}
 	}
@@ -144,10 +144,7 @@ func (t *Tree) find(path string) *node {
 
 func (t *Tree) link(parent *node, path string, n *node) {
 	_, name, _ := split(path)
-	if parent.children == nil {
-		parent.children = map[string]*node{}
-	}
-	parent.children[strings.Clone(name)] = n // the clone lets the rest of the path go
+	parent.children = parent.children.with(strings.Clone(name), n) // the clone lets the rest of the path go
 	t.count++
 	switch n.kind {
 	case Ephemeral:
@@ -165,10 +162,7 @@ func (t *Tree) link(parent *node, path string, n *node) {
 
 func (t *Tree) unlink(parent *node, path string, n *node) {
 	_, name, _ := split(path)
-	delete(parent.children, name)
-	if len(parent.children) == 0 {
-		parent.children = nil // a map never shrinks
-	}
+	parent.children = parent.children.without(name)
 	t.count--
 	switch n.kind {
 	case Ephemeral:

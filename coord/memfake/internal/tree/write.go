@@ -163,7 +163,7 @@ func (tx *transaction) delete(op Op) Code {
 		return NoNode
 	case !op.expects(n.version):
 		return BadVersion
-	case len(n.children) > 0:
+	case n.children.len() > 0:
 		return NotEmpty
 	}
 	tx.remove(op.Path)
@@ -175,7 +175,7 @@ func (tx *transaction) remove(path string) {
 	t := tx.tree
 	parentPath, name, _ := split(path)
 	parent := t.find(parentPath)
-	n, pzxid := parent.children[name], parent.pzxid
+	n, pzxid := parent.children.get(name), parent.pzxid
 	t.unlink(parent, path, n)
 	parent.pzxid = t.zxid
 	tx.undo = append(tx.undo, func() {

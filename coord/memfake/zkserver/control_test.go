@@ -1,0 +1,138 @@
+package zkserver_test
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/coord/memfake/internal/rawclient"
+	"github.com/holdfast/holdfast/coord/memfake/internal/tree"
+	"github.com/holdfast/holdfast/coord/memfake/internal/wire"
+	"github.com/holdfast/holdfast/coord/memfake/zkserver"
+)
+
+func TestExpire(t *testing.T) {
+	server := zkserver.Start(t)
+	owner, observer := connect(t, server.Addr()), connect(t, server.Addr())
+	owner.ok(create("/mine", ephemeral))
+	owner.ok(watch(wire.OpExists, "/mine"))
+	observer.ok(watch(wire.OpExists, "/mine"))
+
+	require.NoError(t, server.Expire(owner.Granted.Session))
+	assert.Empty(t, server.Nodes("/mine"))
+	assert.Empty(t, owner.untilClosed())
+	assert.Equal(t, []rawclient.Event{event(tree.NodeDeleted, "/mine")}, observer.events())
+	assert.Equal(t, expired, greet(t, server.Addr(), owner.Granted).Granted)
+	assert.ErrorIs(t, server.Expire(owner.Granted.Session), zkserver.ErrNoSession)
+}
+
+func TestDropConnectionKeepsTheSession(t *testing.T) {
+	server := zkserver.Start(t)
+	dropped, other := connect(t, server.Addr()), connect(t, server.Addr())
+
+	require.NoError(t, server.DropConnection(dropped.Granted.Session))
+	assert.Empty(t, dropped.untilClosed())
+	assert.Equal(t, []zkserver.Session{
+		{ID: dropped.Granted.Session, Timeout: patience},
+		{ID: other.Granted.Session, Timeout: patience, Connected: true},
+	}, server.Sessions())
+	assert.Equal(t, dropped.Granted, greet(t, server.Addr(), dropped.Granted).Granted)
+	assert.ErrorIs(t, server.DropConnection(0), zkserver.ErrNoSession)
+}
+
+func TestLoseNextReplyAppliesOneWriteAndNothingAfterIt(t *testing.T) {
+	server := zkserver.Start(t)
+	c := connect(t, server.Addr())
+	server.LoseNextReply()
+	require.NoError(t, c.Send(slices.Concat(
+		rawclient.Encode(watch(wire.OpExists, "/lost")),
+		rawclient.Encode(create("/lost", persistent)),
+		rawclient.Encode(create("/lost/behind", persistent)))))
+
+	reply, err := c.Receive(wire.OpExists)
+	require.NoError(t, err)
+	assert.Equal(t, tree.NoNode, reply.Code)
+	assert.Empty(t, c.untilClosed(), "neither a reply nor an event")
+	assert.Equal(t, []zkserver.Node{{Path: "/lost"}}, server.Nodes("/lost"))
+	greet(t, server.Addr(), c.Granted).ok(remove("/lost"))
+}
+
+func TestStallHoldsRequests(t *testing.T) {
+	server := zkserver.Start(t)
+	patient := connect(t, server.Addr())
+	server.Stall()
+	require.NoError(t, patient.Send(rawclient.Encode(create("/late", persistent))))
+
+	require.NoError(t, patient.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+	_, err := patient.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	assert.Empty(t, server.Nodes("/late"))
+
+	server.Resume()
+	reply, err := patient.Receive(wire.OpCreate)
+	require.NoError(t, err)
+	assert.Equal(t, "/late", reply.Path)
+}
+
+func TestStallPutsOffExpiryUntilResume(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	server := zkserver.Start(t)
+	// On a busy machine a session this brief can be over before the stall begins.
+	for len(server.Sessions()) == 0 {
+		server.Resume()
+		greet(t, server.Addr(), newSession(timeout))
+		server.Stall()
+	}
+	time.Sleep(2 * timeout)
+	assert.Len(t, server.Sessions(), 1)
+	server.Resume()
+	assert.Empty(t, server.Sessions())
+}
+
+func TestRestartKeepsNodesSessionsAndAClientsWatches(t *testing.T) {
+	server := zkserver.Start(t)
+	conn := connectGoClient(t, server.Addr())
+	_, err := conn.Create("/mine", []byte("old"), zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
+	require.NoError(t, err)
+	_, _, changes, err := conn.GetW("/mine")
+	require.NoError(t, err)
+	session := conn.SessionID()
+	other := connect(t, server.Addr())
+
+	server.Stall()
+	require.NoError(t, other.Send(rawclient.Encode(remove("/mine"))))
+	server.Restart()
+	assert.Empty(t, other.untilClosed())
+	greet(t, server.Addr(), other.Granted).ok(set("/mine", []byte("new")))
+
+	assert.Equal(t, zk.EventNodeDataChanged, (<-changes).Type)
+	assert.Equal(t, session, conn.SessionID())
+	assert.Equal(t, []zkserver.Node{{Path: "/mine", Data: []byte("new"), Version: 1, Owner: session}}, server.Nodes("/mine"))
+}
+
+func TestInspectIgnoresACLsAndOutlastsClose(t *testing.T) {
+	server := zkserver.Start(t)
+	c := connect(t, server.Addr())
+	hidden := create("/a/hidden", persistent)
+	hidden.Data, hidden.ACL = []byte("x"), []tree.ACL{{ID: anyone}}
+	c.ok(multi(create("/b", persistent), create("/a", persistent), hidden))
+	require.NoError(t, server.Close())
+	assert.Empty(t, c.untilClosed())
+
+	var paths []string
+	for _, node := range server.Nodes("/") {
+		paths = append(paths, node.Path)
+		clear(node.Data) // a copy
+	}
+	assert.Equal(t, []string{"/", "/a", "/a/hidden", "/b", "/zookeeper", "/zookeeper/config", "/zookeeper/quota"}, paths)
+	node, ok := server.Node("/a/hidden")
+	assert.True(t, ok)
+	assert.Equal(t, "x", string(node.Data))
+	_, ok = server.Node("/absent")
+	assert.False(t, ok)
+}

@@ -1,0 +1,112 @@
+package zkserver_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/coord/memfake/internal/rawclient"
+	"github.com/holdfast/holdfast/coord/memfake/internal/tree"
+	"github.com/holdfast/holdfast/coord/memfake/internal/wire"
+)
+
+// expired is the answer to a handshake for a session that is over.
+var expired = wire.Handshake{Password: make([]byte, wire.PasswordBytes)}
+
+func testHandshake(t *testing.T, address, _ string) {
+	for asked, granted := range map[time.Duration]int32{-time.Second: 200, 1234 * time.Millisecond: 1234, time.Hour: 60_000} {
+		assert.Equal(t, granted, greet(t, address, newSession(asked)).Granted.TimeoutMillis)
+	}
+	for _, knowsReadOnly := range []bool{false, true} {
+		h := newSession(patience)
+		h.KnowsReadOnly = knowsReadOnly
+		assert.Equal(t, knowsReadOnly, greet(t, address, h).Granted.KnowsReadOnly)
+	}
+
+	ahead, h := dial(t, address), newSession(patience)
+	h.LastZxid = 1 << 50
+	require.NoError(t, ahead.Send(rawclient.EncodeHandshake(h)))
+	assert.Empty(t, ahead.untilClosed(), "a client that has seen later data is turned away")
+}
+
+func testReconnect(t *testing.T, address, root string) {
+	first := connect(t, address)
+	first.ok(create(root+"/mine", ephemeral))
+	first.ok(login("ann:secret"))
+
+	second := greet(t, address, first.Granted)
+	assert.Equal(t, first.Granted, second.Granted)
+	assert.Empty(t, first.untilClosed())
+	assert.Equal(t, []string{root + "/mine"}, second.ok(read(wire.OpGetEphemerals, "/")).Names)
+	assert.Equal(t, []string{"ip:127.0.0.1"}, second.ok(wire.Request{Op: wire.OpWhoAmI}).Names, "logins end with their connection")
+
+	wrong := first.Granted
+	wrong.Password = make([]byte, wire.PasswordBytes)
+	assert.Equal(t, expired, greet(t, address, wrong).Granted)
+	assert.Equal(t, first.Granted, greet(t, address, first.Granted).Granted)
+}
+
+func testTimeout(t *testing.T, address, root string) {
+	const timeout = 200 * time.Millisecond
+	owner, observer := connect(t, address), connect(t, address)
+	owner.ok(create(root+"/mine", ephemeral))
+	observer.ok(watch(wire.OpExists, root+"/mine"))
+
+	shorter := owner.Granted
+	shorter.TimeoutMillis = int32(timeout.Milliseconds())
+	lastHeard := time.Now()
+	silent := greet(t, address, shorter)
+	assert.Empty(t, silent.untilClosed())
+	assert.GreaterOrEqual(t, time.Since(lastHeard), timeout)
+	connect(t, address).awaitGone(root + "/mine")
+	assert.Equal(t, []rawclient.Event{event(tree.NodeDeleted, root+"/mine")}, observer.events())
+	assert.Equal(t, expired, greet(t, address, owner.Granted).Granted)
+}
+
+func testCloseSession(t *testing.T, address, root string) {
+	c := connect(t, address)
+	c.ok(create(root+"/mine", ephemeral))
+	c.ok(wire.Request{Op: wire.OpCloseSession})
+	assert.Empty(t, c.untilClosed())
+	assert.Empty(t, connect(t, address).ok(read(wire.OpGetChildren, root)).Names)
+	assert.Equal(t, expired, greet(t, address, c.Granted).Granted)
+}
+
+func testUnimplemented(t *testing.T, address, _ string) {
+	c := connect(t, address)
+	reply := c.call(wire.Request{Op: 999})
+	assert.Equal(t, rawclient.Reply{Xid: 1, Zxid: -1, Result: rawclient.Result{Code: tree.Unimplemented}}, reply)
+	assert.Empty(t, c.untilClosed())
+	assert.Equal(t, c.Granted, greet(t, address, c.Granted).Granted)
+}
+
+func testRequestLimit(t *testing.T, address, root string) {
+	c := connect(t, address)
+	room := tree.MaxRequestBytes + wire.LengthBytes - len(rawclient.Encode(set(root, nil)))
+	c.ok(set(root, make([]byte, room)))
+
+	_, err := c.Call(set(root, make([]byte, room+1)))
+	require.Error(t, err)
+	assert.Len(t, greet(t, address, c.Granted).ok(read(wire.OpGetData, root)).Data, room)
+}
+
+func testWords(t *testing.T, address, root string) {
+	c := connect(t, address)
+	descendants := c.ok(read(wire.OpCountChildren, "/"))
+	c.ok(read(wire.OpGetData, root))
+	say := func(word string) string {
+		asker := dial(t, address)
+		require.NoError(t, asker.Send([]byte(word+"\n")))
+		return string(asker.untilClosed())
+	}
+	assert.Equal(t, "imok", say("ruok"))
+	assert.Equal(t, "rw", say("isro"))
+	assert.Regexp(t, `^Environment:\nzookeeper\.version=3\.8\.`, say("envi"))
+	assert.Regexp(t, fmt.Sprintf(`(?m)^ /%s\[1\]\(queued=0,recved=3,sent=3,sid=%#x,lop=GETD,est=\d+,to=60000,lcxid=0x2,lzxid=0x`,
+		c.LocalAddr(), c.Granted.Session), say("cons"))
+	assert.Regexp(t, fmt.Sprintf(`^Zookeeper version: 3\.8\..*\nLatency min/avg/max: .*\nReceived: \d+\nSent: \d+\n`+
+		`Connections: \d+\nOutstanding: 0\nZxid: 0x\w+\nMode: standalone\nNode count: %d\n$`, descendants.Number+2), say("srvr"))
+}
