@@ -12,7 +12,7 @@ import (
 
 // Run checks each promise in a subtest of t. It calls open once for each, and
 // closes what it gets. That bucket must be empty and share no key with another.
-// Run writes about 1,200 small values and two of 20 MiB.
+// Run writes about 1,200 small values and two of 11 MiB.
 func Run(t *testing.T, open func(t *testing.T) blob.Bucket) {
 	t.Helper()
 	for _, check := range []struct {

@@ -19,7 +19,7 @@ import (
 )
 
 // largeSize is enough for a multipart upload with a short last part.
-const largeSize = 20<<20 + 17
+const largeSize = 11<<20 + 17
 
 // noise repeats a block of prime length, so that parts out of order differ.
 func noise(size int64) io.Reader {
