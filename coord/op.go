@@ -74,6 +74,9 @@ func Guard(path string) Op {
 	return Op{kind: driver.Check, path: path, version: AnyVersion, guard: true}
 }
 
+// IsGuard tells whether the op was made by [Guard].
+func (op Op) IsGuard() bool { return op.guard }
+
 // String gives the op's verb and path, and never its data.
 func (op Op) String() string { return fmt.Sprintf("%s %q", op.verb(), op.path) }
 

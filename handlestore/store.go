@@ -116,6 +116,12 @@ func (c Config) check() error {
 			return fmt.Errorf("%w prefix: %w", coord.ErrInvalid, err)
 		}
 	}
+	for _, op := range c.Guards {
+		// Any other op's "not found" would be taken for an entry's.
+		if !op.IsGuard() {
+			return fmt.Errorf("%w guard: %v was not made by coord.Guard", coord.ErrInvalid, op)
+		}
+	}
 	if len(c.Guards) > maxGuards || len(c.Owner) > maxOwnerBytes {
 		return fmt.Errorf("%w: the limits are %d guards and an owner of %d bytes", coord.ErrTooLarge, maxGuards, maxOwnerBytes)
 	}
@@ -180,12 +186,6 @@ func (s *core) checkCall(name string) error {
 // commit sends ops behind the store's guards.
 func (s *core) commit(ctx context.Context, ops ...coord.Op) error {
 	_, err := s.session.Commit(ctx, slices.Concat(s.guards, ops)...)
-	if failed, ok := errors.AsType[*coord.OpError](err); ok && failed.Index < len(s.guards) {
-		// A guard may be a Check, whose "not found" must not be taken for an entry's.
-		if errors.Is(err, coord.ErrNotFound) || errors.Is(err, coord.ErrBadVersion) {
-			failed.Err = coord.ErrFenced
-		}
-	}
 	return err
 }
 

@@ -40,6 +40,7 @@ func TestNewRefusesABadConfig(t *testing.T) {
 		for _, config := range []handlestore.Config{
 			{Path: "/s"}, {Path: "/", Bucket: w.bucket}, {Path: "s", Bucket: w.bucket},
 			{Path: "/s/", Bucket: w.bucket}, {Path: "/s", Bucket: w.bucket, Prefix: "../up"},
+			{Path: "/s", Bucket: w.bucket, Guards: []coord.Op{coord.Check("/term", 0)}},
 		} {
 			_, err := handlestore.New(w.outside, handlestore.Bytes(), config)
 			require.ErrorIs(w, err, coord.ErrInvalid, config)
@@ -155,23 +156,21 @@ func TestClearTakesOthersLocks(t *testing.T) {
 	})
 }
 
-func TestAnyFailedGuardIsFenced(t *testing.T) {
-	for _, guard := range []coord.Op{coord.Guard("/term"), coord.Check("/term", 0)} {
-		inWorld(t, func(w *world) {
-			w.commit(coord.Create("/term", nil))
-			p := w.process(guard)
-			p.add("a")
-			w.commit(coord.Delete("/term", 0))
-			for range 2 { // with the lock, and then without
-				removed, err := p.ReleaseAndTryRemove(w.ctx, "a")
-				require.ErrorIs(w, err, coord.ErrFenced)
-				assert.False(w, removed)
-			}
-			require.ErrorIs(w, p.Clear(w.ctx), coord.ErrFenced)
-			assert.Empty(w, w.children("/s/a/locks"))
-			assert.Equal(w, "value of a", p.value("a"))
-		})
-	}
+func TestDeposedRemoverOnlyReleases(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.commit(coord.Create("/term", nil))
+		p := w.process(coord.Guard("/term"))
+		p.add("a")
+		w.commit(coord.Delete("/term", 0))
+		for range 2 { // with the lock, and then without
+			removed, err := p.ReleaseAndTryRemove(w.ctx, "a")
+			require.ErrorIs(w, err, coord.ErrFenced)
+			assert.False(w, removed)
+		}
+		require.ErrorIs(w, p.Clear(w.ctx), coord.ErrFenced)
+		assert.Empty(w, w.children("/s/a/locks"))
+		assert.Equal(w, "value of a", p.value("a"))
+	})
 }
 
 func TestGetAllSeesPastALaggingServer(t *testing.T) {
