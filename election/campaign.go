@@ -1,0 +1,232 @@
+package election
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/randid"
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/internal/terms"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// MaxAddressBytes is the longest address that a leader can publish.
+const MaxAddressBytes = 4096
+
+var errEvicted = fmt.Errorf("%w: the candidate's node was deleted", coord.ErrFenced)
+
+// Campaign joins the election at path, which it makes if need be, and waits to
+// win. The winner publishes address, which is any text, for followers to read.
+//
+// The context bounds only the wait, not the term. If it ends, Campaign withdraws;
+// should that take over a second, it returns and the withdrawal goes on. It fails
+// with [coord.ErrSessionEnded] if the session ends, and with [coord.ErrFenced] if
+// the candidate's node is deleted or one of the guards fails. They are checked on
+// joining and on winning.
+func Campaign(ctx context.Context, session *coord.Session, path, address string, guards ...coord.Op) (*Term, error) {
+	c := &candidate{session: session, election: path, name: randid.New(), address: address, guards: slices.Clip(guards)}
+	err := c.campaign(ctx)
+	if err == nil {
+		return newTerm(ctx, c), nil
+	}
+	if c.token != 0 || c.unsettled != nil {
+		gone := make(chan struct{})
+		go func() {
+			defer close(gone)
+			_ = c.leave() // The campaign's error says more.
+		}()
+		ctx, cancel := terms.Linger(ctx)
+		defer cancel()
+		select {
+		case <-gone:
+		case <-ctx.Done():
+		}
+	}
+	return nil, fmt.Errorf("campaign at %q: %w", path, err)
+}
+
+// candidate is one node under a latch. The one created first leads.
+type candidate struct {
+	session  *coord.Session
+	election string
+	name     string
+	address  string
+	guards   []coord.Op
+
+	token     coord.Revision // of the node's creation; zero until then
+	won       bool           // it has reached the head of the queue
+	unsettled *coord.UnknownOutcomeError
+}
+
+func (c *candidate) latch() string { return layout.Latch(c.election) }
+func (c *candidate) path() string  { return c.latch() + "/" + c.name }
+func (c *candidate) info() string  { return layout.ConnectionInfo(c.election) }
+
+func (c *candidate) campaign(ctx context.Context) error {
+	switch {
+	case c.session == nil:
+		return fmt.Errorf("%w session: it is nil", coord.ErrInvalid)
+	case c.election == "":
+		return fmt.Errorf("%w path: it is empty", coord.ErrInvalid)
+	case len(c.address) > MaxAddressBytes:
+		return fmt.Errorf("%w: the address has %d bytes, and the limit is %d", coord.ErrTooLarge, len(c.address), MaxAddressBytes)
+	case !utf8.ValidString(c.address):
+		return fmt.Errorf("%w address: it is not valid UTF-8", coord.ErrInvalid)
+	}
+	if err := c.join(ctx); err != nil {
+		return err
+	}
+	if err := c.waitForTurn(ctx); err != nil {
+		return err
+	}
+	c.won = true
+	return c.publish(ctx)
+}
+
+// commit remembers an unknown outcome, which withdraw must wait for.
+func (c *candidate) commit(ctx context.Context, ops ...coord.Op) (coord.Revision, error) {
+	revision, err := c.session.Commit(ctx, append(c.guards, ops...)...)
+	c.unsettled, _ = errors.AsType[*coord.UnknownOutcomeError](err)
+	return revision, err
+}
+
+func (c *candidate) join(ctx context.Context) (err error) {
+	enter := coord.CreateEphemeral(c.path(), record.Encode(record.Candidate{Address: c.address}))
+	for {
+		if c.token, err = c.commit(ctx, enter); !failedAt(err, c.path(), coord.ErrNotFound) {
+			return err
+		}
+		if err := c.session.EnsurePath(ctx, c.latch(), c.guards...); err != nil {
+			return err
+		}
+	}
+}
+
+// waitForTurn reads each rival once, since nobody can join ahead later.
+func (c *candidate) waitForTurn(ctx context.Context) error {
+	names, err := c.rivals(ctx)
+	if err != nil {
+		return err
+	}
+	ahead, err := c.thoseAhead(ctx, names)
+	for err == nil && len(ahead) > 0 {
+		last := len(ahead) - 1
+		if err := waitUntilGone(ctx, c.session, c.latch()+"/"+ahead[last]); err != nil || last == 0 {
+			return err
+		}
+		names, err = c.rivals(ctx)
+		ahead = slices.DeleteFunc(ahead[:last], func(name string) bool {
+			_, present := slices.BinarySearch(names, name)
+			return !present
+		})
+	}
+	return err
+}
+
+// rivals returns the sorted names of the other candidates.
+func (c *candidate) rivals(ctx context.Context) ([]string, error) {
+	names, err := c.session.Children(ctx, c.latch())
+	if err != nil && !errors.Is(err, coord.ErrNotFound) {
+		return nil, err
+	}
+	own, present := slices.BinarySearch(names, c.name)
+	if !present {
+		return nil, errEvicted
+	}
+	return slices.Delete(names, own, own+1), nil
+}
+
+// thoseAhead picks the rivals who joined earlier, the earliest first.
+func (c *candidate) thoseAhead(ctx context.Context, names []string) ([]string, error) {
+	nodes := make([]coord.Node, len(names))
+	errs := fanout.Each(len(names), func(i int) (err error) {
+		nodes[i], err = c.session.Get(ctx, c.latch()+"/"+names[i])
+		return err
+	})
+	var ahead []string
+	joined := map[string]coord.Revision{}
+	for i, node := range nodes {
+		if errs[i] != nil && !errors.Is(errs[i], coord.ErrNotFound) {
+			return nil, errs[i]
+		}
+		// A lasting node is no candidate, and would never make way.
+		if node.Ephemeral && node.Created < c.token {
+			ahead, joined[names[i]] = append(ahead, names[i]), node.Created
+		}
+	}
+	slices.SortFunc(ahead, func(a, b string) int { return cmp.Compare(joined[a], joined[b]) })
+	return ahead, nil
+}
+
+func waitUntilGone(ctx context.Context, session *coord.Session, path string) error {
+	for node, err := range session.Watch(ctx, path) {
+		if err != nil || !node.Exists {
+			return err
+		}
+	}
+	return nil
+}
+
+// publish is the proof of the win: it fails if the candidate's node has gone.
+func (c *candidate) publish(ctx context.Context) error {
+	guard := coord.Guard(c.path())
+	announce := coord.CreateEphemeral(c.info(), record.Encode(record.Leader{Address: c.address, Token: int64(c.token)}))
+	for {
+		if _, err := c.commit(ctx, guard, announce); !failedAt(err, c.info(), coord.ErrExists) {
+			return err
+		}
+		_, err := c.commit(ctx, guard, coord.Delete(c.info(), coord.AnyVersion))
+		if err != nil && !failedAt(err, c.info(), coord.ErrNotFound) {
+			return err
+		}
+	}
+}
+
+// leave withdraws, for as long as the session lives. If the server refuses, it
+// closes the session, since a node left behind would block the election.
+func (c *candidate) leave() error {
+	err := c.withdraw(context.Background())
+	if err == nil || c.session.Err() != nil {
+		return nil //nolint:nilerr // The session takes the nodes with it.
+	}
+	return errors.Join(fmt.Errorf("the session was closed, as the candidate could not withdraw: %w", err), c.session.Close())
+}
+
+func (c *candidate) withdraw(ctx context.Context) error {
+	if c.unsettled != nil {
+		_, _ = c.unsettled.Resolve(ctx) // Whatever it did, the deletes below undo.
+	}
+	leave, retract := coord.Delete(c.path(), coord.AnyVersion), coord.Delete(c.info(), coord.AnyVersion)
+	if c.won {
+		_, err := c.session.Commit(ctx, leave, retract)
+		if failedAt(err, c.path(), coord.ErrNotFound) {
+			// The address may be a successor's by now, but not if the latch is empty.
+			_, err = c.session.Commit(ctx, coord.Delete(c.latch(), coord.AnyVersion), retract)
+			return ignore(ignore(err, coord.ErrNotFound), coord.ErrNotEmpty)
+		}
+		if !errors.Is(err, coord.ErrNotFound) {
+			return err
+		}
+	}
+	_, err := c.session.Commit(ctx, leave)
+	return ignore(err, coord.ErrNotFound)
+}
+
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}
+
+// failedAt tells whether a commit failed with target at the op on path.
+func failedAt(err error, path string, target error) bool {
+	failed, ok := errors.AsType[*coord.OpError](err)
+	return ok && failed.Path == path && errors.Is(failed.Err, target)
+}

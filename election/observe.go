@@ -1,0 +1,75 @@
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/internal/sessions"
+	"github.com/holdfast/holdfast/internal/terms"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// ErrNoLeader means that nobody leads at the moment.
+var ErrNoLeader = errors.New("no leader")
+
+// Leader is what a term has published. The zero Leader means that nobody leads.
+type Leader struct {
+	Address string
+	// Token is the term's [Term.Token].
+	Token int64
+}
+
+// Current returns the leader of the election at path, without lag, or fails with
+// [ErrNoLeader]. It needs no right to write.
+func Current(ctx context.Context, session *coord.Session, path string) (Leader, error) {
+	leader, err := current(ctx, session, path)
+	if err != nil {
+		return Leader{}, fmt.Errorf("find the leader at %q: %w", path, err)
+	}
+	return leader, nil
+}
+
+func current(ctx context.Context, session *coord.Session, path string) (Leader, error) {
+	if session == nil {
+		return Leader{}, fmt.Errorf("%w session: it is nil", coord.ErrInvalid)
+	}
+	if err := session.Sync(ctx); err != nil {
+		return Leader{}, err
+	}
+	node, err := session.Get(ctx, layout.ConnectionInfo(path))
+	if errors.Is(err, coord.ErrNotFound) {
+		return Leader{}, ErrNoLeader
+	}
+	if err != nil {
+		return Leader{}, err
+	}
+	published, err := record.DecodeLeader(node.Data)
+	return Leader{Address: published.Address, Token: published.Token}, err
+}
+
+// Observe yields the leader of the election at path now, and again when that
+// changes. While nobody leads it yields the zero [Leader]. It may skip terms, but
+// never goes back to an earlier one.
+//
+// It uses sessions of its own, and outlasts outages of any length, during which
+// it is silent. It goes on until the loop is left, or ends with one error when ctx
+// ends, the client is closed or the election cannot be read.
+func Observe(ctx context.Context, client *coord.Client, path string) iter.Seq2[Leader, error] {
+	return func(yield func(Leader, error) bool) {
+		if client == nil {
+			yield(Leader{}, fmt.Errorf("%w client: it is nil", coord.ErrInvalid))
+			return
+		}
+		keeper := sessions.NewKeeper(client)
+		defer keeper.Close()
+		for published, err := range terms.Follow(ctx, keeper, path) {
+			if !yield(Leader{Address: published.Address, Token: published.Token}, err) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/sessions"
+	"github.com/holdfast/holdfast/internal/terms"
+)
+
+// Term is one spell of leadership. It lasts until it is resigned, its session
+// ends or its node is deleted, and never comes back. It is safe for concurrent use.
+type Term struct {
+	candidate *candidate
+	ctx       context.Context
+	end       context.CancelCauseFunc
+
+	gone     chan struct{} // closed once the term's nodes are gone
+	leaveErr error
+}
+
+func newTerm(ctx context.Context, c *candidate) *Term {
+	t := &Term{candidate: c, gone: make(chan struct{})}
+	t.ctx, t.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.session.Client().Logger().Info("leadership won", "election", c.election, "address", c.address, "token", t.Token())
+	go t.hold()
+	return t
+}
+
+func (t *Term) hold() {
+	defer close(t.gone)
+	c := t.candidate
+	switch err := waitUntilGone(t.ctx, c.session, c.path()); {
+	case err == nil:
+		t.end(errEvicted)
+	case c.session.Err() != nil:
+		t.end(c.session.Err())
+	default:
+		t.end(fmt.Errorf("%w: the term cannot watch its node: %w", coord.ErrFenced, err))
+	}
+	logger := c.session.Client().Logger()
+	if cause := context.Cause(t.ctx); errors.Is(cause, context.Canceled) {
+		logger.Info("leadership resigned", "election", c.election, "token", t.Token())
+	} else {
+		logger.Warn("leadership lost", "election", c.election, "token", t.Token(), "reason", cause)
+	}
+	t.leaveErr = c.leave()
+}
+
+// Session returns the session on which the term was won.
+func (t *Term) Session() *coord.Session { return t.candidate.session }
+
+// Context ends when this process learns that the term has. Its [context.Cause]
+// matches [coord.ErrSessionEnded] or [coord.ErrFenced] after a loss, and
+// [context.Canceled] after a resignation.
+func (t *Term) Context() context.Context { return t.ctx }
+
+// Guard returns an op that fails a commit with [coord.ErrFenced] once the term is
+// over. It works on any session with the same root.
+func (t *Term) Guard() coord.Op { return coord.Guard(t.candidate.path()) }
+
+// Token returns the term's fencing token. It is positive, and larger than that of
+// every earlier term of the election, even one that was deleted and made again.
+func (t *Term) Token() int64 { return int64(t.candidate.token) }
+
+// Resign ends the term and lets the next candidate lead. If ctx ends first, the
+// resignation goes on in the background. If the server refuses it, Resign closes
+// the session, which has the same effect, and says so. Resigning a term that is
+// over is no error.
+func (t *Term) Resign(ctx context.Context) error {
+	t.end(context.Canceled)
+	var err error
+	select {
+	case <-t.gone:
+		err = t.leaveErr
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("resign at %q: %w", t.candidate.election, err)
+	}
+	return nil
+}
+
+// Run campaigns at path on a session of its own, and calls lead once it has won.
+// The context that lead gets ends with the term, or with ctx.
+//
+// If the term is lost, Run waits for lead to return, drops its result and
+// campaigns again, through outages of any length. Otherwise it resigns and
+// returns what lead returned. So lead must be fit to run more than once.
+func Run(ctx context.Context, client *coord.Client, path, address string, lead func(context.Context, *Term) error) error {
+	if client == nil || lead == nil {
+		return fmt.Errorf("%w election: it needs a client and a function", coord.ErrInvalid)
+	}
+	keeper := sessions.NewKeeper(client)
+	defer keeper.Close()
+	return terms.Loop[*Term]{
+		Sessions: keeper,
+		Campaign: func(ctx context.Context, session *coord.Session) (*Term, error) {
+			return Campaign(ctx, session, path, address)
+		},
+		Lead: lead,
+	}.Run(ctx)
+}

@@ -1,0 +1,101 @@
+// Package terms holds what the leadership loops of election and ha share.
+package terms
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/backoff"
+	"github.com/holdfast/holdfast/internal/sessions"
+)
+
+// grace is how long a call outstays its context to take its nodes away.
+const grace = time.Second
+
+// Term is the part of election.Term that this package needs.
+type Term interface {
+	Context() context.Context
+	Guard() coord.Op
+	Resign(ctx context.Context) error
+}
+
+// Linger returns a context that ends a moment after ctx does.
+func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		timer := time.NewTimer(grace)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+			cancel()
+		case <-lingering.Done():
+		}
+	})
+	return lingering, func() { stop(); cancel() }
+}
+
+// Loop leads one term after another.
+type Loop[T Term] struct {
+	Sessions *sessions.Keeper
+	// Campaign is tried again if it is fenced or its session ends.
+	Campaign func(context.Context, *coord.Session) (T, error)
+	// Lead gets a context that also ends with the term.
+	Lead func(context.Context, T) error
+	// Guards are conditions of leading besides the term's own.
+	Guards []coord.Op
+}
+
+// Run returns what Lead returns in a term that was not lost.
+func (l Loop[T]) Run(ctx context.Context) error {
+	var pause backoff.Backoff
+	for {
+		session, err := l.Sessions.Await(ctx)
+		if err != nil {
+			return err
+		}
+		term, err := l.Campaign(ctx, session)
+		if err == nil {
+			lost, err := l.serve(ctx, session, term)
+			if !lost {
+				return err
+			}
+			session.Client().Logger().Debug("campaigning again after a lost term", "error", err)
+		} else if !isLoss(err) {
+			return err
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func isLoss(err error) bool {
+	return errors.Is(err, coord.ErrFenced) || errors.Is(err, coord.ErrSessionEnded)
+}
+
+func (l Loop[T]) serve(ctx context.Context, session *coord.Session, term T) (lost bool, _ error) {
+	defer func() {
+		ctx, cancel := Linger(ctx)
+		defer cancel()
+		_ = term.Resign(ctx) // It goes on until it has worked or the session has ended.
+	}()
+	leading, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(term.Context(), func() { cancel(context.Cause(term.Context())) })()
+
+	err := l.Lead(leading, term)
+	switch ended := context.Cause(term.Context()); {
+	case ctx.Err() != nil:
+		return false, err
+	case ended != nil:
+		return isLoss(ended), err
+	case err == nil:
+		return false, nil
+	}
+	// A write can learn of the loss before the term's watch does, and the error
+	// may have been rewritten since.
+	_, stillLeading := session.Commit(ctx, append([]coord.Op{term.Guard()}, l.Guards...)...)
+	return isLoss(stillLeading), err
+}
