@@ -173,3 +173,22 @@ func TestALongOutageLeavesNoBackOff(t *testing.T) {
 	network.Heal()
 	assert.NoError(t, s.Sync(ctx), "the very next call connects")
 }
+
+func TestANewLeaderCutsOffWritesPassedToTheOldOne(t *testing.T) {
+	server := startSpy(t)
+	ctx, s := testContext(t), openSession(t, driverFor(server.address))
+	passed, result := make(chan struct{}), make(chan error)
+	server.onNextTxn(func(func()) error {
+		close(passed)
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	go func() { result <- errorOf(s.Commit(ctx, []driver.Op{create("/a", "")})) }()
+	receive(t, passed)
+
+	server.elections.Add(1)
+	requireCode(t, driver.NotFound, errorOf(s.Get(ctx, "/a")))
+	require.NoError(t, s.KeepAlive(ctx))
+	requireCode(t, driver.Unknown, <-result)
+	assert.NoError(t, ctx.Err())
+}

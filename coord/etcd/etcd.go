@@ -79,6 +79,7 @@ func (b *backend) OpenSession(ctx context.Context, timeout time.Duration) (drive
 	var granted *pb.LeaseGrantResponse
 	err := b.cluster.callWatched(ctx, patience(timeout), func(ctx context.Context, l *link) (err error) {
 		granted, err = l.lease.LeaseGrant(ctx, request)
+		l.heard(granted.GetHeader())
 		return err
 	})
 	if isNoSpace(err) {

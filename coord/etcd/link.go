@@ -39,6 +39,7 @@ type link struct {
 	members pb.ClusterClient
 
 	failure atomic.Pointer[error] // the first sign that the link is no good
+	term    atomic.Uint64         // the Raft term of the first reply
 }
 
 // windowSize is fixed, which also turns off the pings that gRPC sends to tune it.
@@ -132,6 +133,16 @@ func (l *link) explainDial(pingErr error, secure bool) error {
 		return errors.New("it closed the connection; it may not speak TLS")
 	}
 	return errors.New("it closed the connection; it may need TLS")
+}
+
+var errLeaderChanged = errors.New("the cluster has a new leader")
+
+// heard gives the link up once a reply shows a new leader. That cuts off the
+// writes passed to the old one, which the member would wait for in vain.
+func (l *link) heard(header *pb.ResponseHeader) {
+	if term := header.GetRaftTerm(); term != 0 && !l.term.CompareAndSwap(0, term) && l.term.Load() != term {
+		l.fail(errLeaderChanged)
+	}
 }
 
 func (l *link) fail(err error) { l.failure.CompareAndSwap(nil, &err) }

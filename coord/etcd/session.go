@@ -59,6 +59,7 @@ func (s *session) call(ctx context.Context, send request) error {
 func (s *session) transact(ctx context.Context, txn *pb.TxnRequest) (reply *pb.TxnResponse, err error) {
 	err = s.call(ctx, func(ctx context.Context, l *link) (err error) {
 		reply, err = l.kv.Txn(ctx, txn)
+		l.heard(reply.GetHeader())
 		return err
 	})
 	return reply, err
@@ -85,6 +86,7 @@ func (s *session) renew(ctx context.Context, l *link) error {
 		return err
 	}
 	reply, err := stream.Recv()
+	l.heard(reply.GetHeader())
 	if err == nil && reply.TTL <= 0 {
 		s.end()
 		return errSessionEnded

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -21,6 +22,8 @@ type spy struct {
 	methods []string
 	lastTxn *pb.TxnRequest
 	next    func(apply func()) error
+	// elections is added to the Raft term in the reply to each transaction.
+	elections atomic.Uint64
 }
 
 func startSpy(t *testing.T, adjust ...func(*embed.Config)) *spy {
@@ -49,6 +52,9 @@ func (s *spy) intercept(ctx context.Context, request any, info *grpc.UnaryServer
 		apply()
 	} else if failure := fault(apply); failure != nil {
 		return nil, failure
+	}
+	if txn, ok := reply.(*pb.TxnResponse); ok && err == nil {
+		txn.Header.RaftTerm += s.elections.Load()
 	}
 	return reply, err
 }
