@@ -1,0 +1,93 @@
+// Package cli is the holdfast command.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/terminal"
+)
+
+// Exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// Main runs the command on the process's arguments and streams, and returns its
+// exit status.
+func Main() int {
+	// A closed pipe becomes a failed write, so that sessions are still closed.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal kills the process.
+	return run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// app is one run of the command.
+type app struct {
+	flags globalFlags
+	stdin io.Reader
+	// stdout remembers a failed write, which the flush at the end reports.
+	stdout     *bufio.Writer
+	toTerminal bool
+	console    *terminal.Console
+	// started is set once the command line has been accepted.
+	started bool
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{
+		stdin:      stdin,
+		stdout:     bufio.NewWriter(outputWriter{interruptibleWriter(ctx, stdout)}),
+		toTerminal: terminal.Is(stdout),
+		console:    terminal.NewConsole(stderr),
+	}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if flushErr := a.stdout.Flush(); err == nil {
+		err, a.started = flushErr, true
+	}
+
+	_, badUsage := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return exitDone
+	case badUsage:
+		a.say("%s", oneLine(err))
+		return exitUsage
+	case !a.started:
+		a.say(`%s (see "%s --help")`, oneLine(err), command.CommandPath())
+		return exitUsage
+	case errors.Is(err, errClosedPipe):
+		// Whoever closed it has all they wanted.
+	case errors.Is(err, coord.ErrOutcomeUnknown):
+		a.say("%s; the change may or may not have been made, so look before you repeat it", oneLine(err))
+	case ctx.Err() != nil:
+		a.say("interrupted")
+	default:
+		a.say("%s", oneLine(err))
+	}
+	return exitFailed
+}
+
+func (a *app) logger() *slog.Logger {
+	if !a.flags.verbose {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(a.console, nil))
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/terminal"
+)
+
+func (a *app) putCommand() *cobra.Command {
+	return a.action(&cobra.Command{
+		Use:   "put NAME [FILE]",
+		Short: "Store a file, or standard input, under a name",
+		Long: `Store FILE under NAME, in place of any old value. Without FILE, or with "-", read
+standard input.
+
+The value is streamed, so it can be larger than memory. If put fails or is
+interrupted, the old value stays. Of several puts at once, the last to finish wins.`,
+		Example: `  holdfast put notes README.md
+  tar cz data | holdfast put backup`,
+		SuggestFor:        []string{"add", "store", "write"},
+		ValidArgsFunction: a.completeName,
+	}, a.put)
+}
+
+func (a *app) put(ctx context.Context, args []string) error {
+	name := args[0]
+	s, err := a.settingsFor(name)
+	if err != nil {
+		return err
+	}
+	if err := a.checkKeepsData(s); err != nil {
+		return err
+	}
+	source := a.stdin
+	if len(args) > 1 && args[1] != "-" {
+		file, err := openInput(ctx, args[1])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		source = file
+	}
+	return a.withValues(ctx, s, mayCreate, func(v values) error {
+		if err := v.join(ctx); err != nil {
+			return err
+		}
+		if s.storageIsSuspect() {
+			a.warn("--storage is not set, so the value goes to %s and can be read only from this directory", defaultStorage)
+		}
+		size, err := a.upload(ctx, v, name, source)
+		if errors.Is(err, handlestore.ErrCorrupt) {
+			return fmt.Errorf(`%w; "holdfast rm" removes a damaged entry`, err)
+		}
+		if err != nil {
+			return err
+		}
+		return a.report(transferred{name, size}, func() {})
+	})
+}
+
+func openInput(ctx context.Context, path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory: pack it first, as with tar", path)
+	}
+	file, err := await(ctx, func() (*os.File, error) { return os.Open(path) }) // It may be a FIFO.
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", withoutPassword(path), withoutPath(err))
+	}
+	return file, nil
+}
+
+func (a *app) upload(ctx context.Context, v values, name string, source io.Reader) (size int64, _ error) {
+	meter := &terminal.Meter{Label: name}
+	file, isFile := source.(*os.File)
+	if isFile && terminal.Is(file) {
+		a.say("reading the value from the terminal: end it with Ctrl-D, or give up with Ctrl-C")
+	} else {
+		if isFile {
+			if info, err := file.Stat(); err == nil {
+				meter.Total = info.Size()
+			}
+		}
+		defer a.console.Progress(meter.Describe)()
+	}
+	_, err := v.PutAndLockFrom(ctx, name, io.TeeReader(&interruptibleReader{ctx: ctx, r: source}, meter))
+	return meter.Done(), err
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/coord/etcd/embedded"
+	"github.com/holdfast/holdfast/coord/memfake/zkserver"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "serve",
+		Short: "Run a single etcd, or a fake ZooKeeper for tests",
+		Example: `  holdfast serve etcd
+  holdfast serve zk --listen 127.0.0.1:0`,
+	}, a.serveEtcdCommand(), a.serveZKCommand())
+}
+
+func (a *app) serveEtcdCommand() *cobra.Command {
+	var dir string
+	listen := addressFlag("127.0.0.1:2379")
+	command := a.action(&cobra.Command{
+		Use:   "etcd",
+		Short: "Share embedded etcd's data with other processes",
+		Long: `Run a real single-member etcd until interrupted, and print its URL once it is ready.
+
+It serves the same directory that the other commands use when they embed etcd, so
+what they stored is there. It has no TLS and no passwords.`,
+		Example: `  holdfast serve etcd &
+  holdfast ls --coord etcd://127.0.0.1:2379
+  holdfast serve etcd --dir /var/lib/myapp/etcd --listen 127.0.0.1:12379`,
+	}, func(ctx context.Context, _ []string) error { return a.serveEtcd(ctx, dir, string(listen)) })
+	command.Flags().Var(&listen, "listen", listenUsage)
+	command.Flags().StringVar(&dir, "dir", "", "the data `DIRECTORY` (default: that of an embedded --coord, or "+defaultEtcdDir+")")
+	return command
+}
+
+func (a *app) serveEtcd(ctx context.Context, dir, listen string) error {
+	s, err := a.settings()
+	if err != nil {
+		return err
+	}
+	root := ""
+	if dir == "" && s.embeddedDir() != "" && s.coord.Path != "/" {
+		root = s.coord.Path
+	}
+	server, err := embedded.Start(ctx, embedded.Config{Dir: cmp.Or(dir, s.embeddedDir(), defaultEtcdDir), Logger: a.logger()})
+	if err != nil {
+		return err
+	}
+	address, err := server.Listen(listen)
+	if err == nil {
+		err = a.announce(address, "etcd://"+address+root)
+	}
+	if err == nil {
+		select {
+		case <-ctx.Done():
+		case <-server.Done():
+		}
+	}
+	return errors.Join(err, server.Close())
+}
+
+func (a *app) serveZKCommand() *cobra.Command {
+	listen := addressFlag("127.0.0.1:2181")
+	command := a.action(&cobra.Command{
+		Use:   "zk",
+		Short: "Run a fake ZooKeeper for tests, which keeps nothing",
+		Long: `Run a fake ZooKeeper until interrupted, and print its URL once it is ready.
+
+It is for tests, and keeps nothing: its nodes are in memory and go when it stops. Any
+ZooKeeper client can use it, in any language.`,
+		Example: `  holdfast serve zk
+  holdfast serve zk --listen 127.0.0.1:0 --json`,
+		SuggestFor: []string{"zookeeper"},
+	}, func(ctx context.Context, _ []string) error {
+		server, err := zkserver.Listen(string(listen), zkserver.WithLogger(a.logger()))
+		if err != nil {
+			return err
+		}
+		if err = a.announce(server.Addr(), server.URL()); err == nil {
+			<-ctx.Done()
+		}
+		return errors.Join(err, server.Close())
+	})
+	command.Flags().Var(&listen, "listen", listenUsage)
+	return command
+}
+
+func (a *app) announce(address, url string) error {
+	if bound, err := netip.ParseAddrPort(address); err != nil || !bound.Addr().IsLoopback() {
+		a.warn("%s is not a loopback address, and there is no TLS or login: whoever can reach it can read and change the data", address)
+	}
+	a.say("serving until Ctrl-C")
+	served := struct {
+		URL     string `json:"url"`
+		Address string `json:"address"`
+	}{url, address}
+	return a.report(served, func() { a.println("%s", url) })
+}
+
+const listenUsage = "the `ADDRESS` to listen on; port 0 picks a free one"
+
+// addressFlag is HOST:PORT, or a port on loopback.
+type addressFlag string
+
+func (f *addressFlag) Type() string   { return "address" }
+func (f *addressFlag) String() string { return string(*f) }
+
+func (f *addressFlag) Set(text string) error {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		host, port = "127.0.0.1", text
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return fmt.Errorf("want HOST:PORT, such as %s", *f)
+	}
+	*f = addressFlag(net.JoinHostPort(host, port))
+	return nil
+}

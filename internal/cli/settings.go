@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/location"
+	"github.com/holdfast/holdfast/internal/suggest"
+)
+
+const (
+	defaultEtcdDir = ".holdfast/etcd"
+	defaultCoord   = "embedded:///?dir=" + defaultEtcdDir
+	defaultStorage = ".holdfast/blobs"
+	memoryURL      = "mem://"
+)
+
+// settings is the configuration with its defaults filled in.
+type settings struct {
+	holdfast.Config
+	coordIsDefault, storageIsDefault bool
+	// The two URLs, parsed. They lack passwords, and are zero if malformed.
+	coord, storage location.URL
+}
+
+func (a *app) settings() (settings, error) {
+	config, err := holdfast.LoadConfig(a.flags.config)
+	if err != nil {
+		return settings{}, asUsage(err)
+	}
+	a.warnOfUnknownVariables(config)
+	s := settings{Config: config}
+	s.Coord = cmp.Or(holdfast.NewURL(a.flags.coord), s.Coord)
+	s.Storage = cmp.Or(holdfast.NewURL(a.flags.storage), s.Storage)
+	s.ClusterID = cmp.Or(a.flags.clusterID, s.ClusterID, "default")
+
+	s.coordIsDefault, s.storageIsDefault = s.Coord.IsZero(), s.Storage.IsZero()
+	s.Coord = cmp.Or(s.Coord, holdfast.NewURL(defaultCoord))
+	s.coord, _ = location.Parse(s.Coord.String()) // Opening it reports a mistake.
+	if s.storageIsDefault && s.coordInMemory() {
+		s.Storage = holdfast.NewURL(memoryURL)
+	}
+	s.Storage = cmp.Or(s.Storage, holdfast.NewURL(defaultStorage))
+	s.storage, _ = location.Parse(s.Storage.String())
+	a.logger().Info("settings", "coord", s.Coord, "storage", s.Storage, "cluster-id", s.ClusterID)
+	return s, nil
+}
+
+func (s settings) coordInMemory() bool   { return s.coord.Scheme == "mem" }
+func (s settings) storageInMemory() bool { return s.storage.Scheme == "mem" }
+
+// embeddedDir is empty unless the coordinator is embedded etcd.
+func (s settings) embeddedDir() string {
+	if s.coord.Scheme != "embedded" {
+		return ""
+	}
+	return s.coord.Options["dir"]
+}
+
+// embeddedIsNew tells whether opening the coordinator would create it.
+func (s settings) embeddedIsNew() bool {
+	if s.embeddedDir() == "" {
+		return false
+	}
+	_, err := os.Stat(s.embeddedDir())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Kubernetes sets these for a service whose name starts with "holdfast".
+var serviceVariablePattern = regexp.MustCompile(`_(PORT|SERVICE)(_|$)`)
+
+func (a *app) warnOfUnknownVariables(config holdfast.Config) {
+	const prefix = "HOLDFAST_"
+	known := []string{prefix + "CONFIG"}
+	for field := range reflect.TypeFor[holdfast.Config]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		known = append(known, prefix+strings.ToUpper(strings.ReplaceAll(key, "-", "_")))
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		holdsPassword := name == config.PasswordEnv || strings.Contains(a.flags.coord+config.Coord.String(), "="+name)
+		if strings.HasPrefix(name, prefix) && !slices.Contains(known, name) && !holdsPassword && !serviceVariablePattern.MatchString(name) {
+			a.warn("%s is not a setting: did you mean %s?", name, suggest.Nearest(name, known))
+		}
+	}
+}
