@@ -1,0 +1,139 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/randid"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// Claim takes a task that has no owner, standing by until there is one. The
+// context bounds only this call. A failure leaves no claim behind. It fails with
+// [coord.ErrExists] if the node has a task already, or is waiting for one.
+func (n *Node) Claim(ctx context.Context) (_ *Claim, err error) {
+	defer describe(&err, "claim a task for %q", n.identity.ID)
+	if err := n.becomeBusy(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.life, cancel)()
+
+	c, err := n.acquire(ctx)
+	unknown, isUnknown := errors.AsType[*coord.UnknownOutcomeError](err)
+	switch {
+	case err == nil:
+		c.start()
+		return c, nil
+	case isUnknown && c != nil:
+		go func() {
+			defer n.becomeIdle()
+			if _, err := unknown.Resolve(context.Background()); err == nil {
+				_ = c.vacate() // Only the session's end can stop it, and that vacates too.
+			}
+		}()
+	default:
+		n.becomeIdle()
+	}
+	return nil, err
+}
+
+// becomeBusy is undone by becomeIdle, which Close waits for.
+func (n *Node) becomeBusy() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.life.Err() != nil {
+		return errNodeClosed
+	}
+	if n.isBusy {
+		return fmt.Errorf("the node's claim %w", coord.ErrExists)
+	}
+	n.isBusy = true
+	n.background.Add(1)
+	return nil
+}
+
+func (n *Node) becomeIdle() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.isBusy = false
+	n.background.Done()
+}
+
+// acquire also returns the claim whose commit failed, if one did.
+func (n *Node) acquire(ctx context.Context) (*Claim, error) {
+	t := n.topology
+	for isStandby := false; ; {
+		free, err := t.awaitFreeTasks(ctx, func() error {
+			if isStandby {
+				return nil
+			}
+			isStandby = true
+			_, err := t.session.Commit(ctx, n.announce(Standby))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		// A random choice keeps nodes that start together from all wanting one task.
+		c, err := n.take(ctx, newTask(free[rand.N(len(free))]))
+		if failed, ok := errors.AsType[*coord.OpError](err); !raced(err) || (ok && failed.Path == n.path) {
+			return c, err
+		}
+		if err := t.session.EnsurePath(ctx, t.layout.Claims()); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// take creates the claim together with its seal, a uniquely named child of the
+// task. A claim's name is used again by each owner, so only the seal can guard.
+func (n *Node) take(ctx context.Context, task Task) (*Claim, error) {
+	t := n.topology
+	taskPath := t.layout.Task(task.Partition)
+	c := &Claim{node: n, task: task, path: t.layout.Claim(task.Partition), seal: taskPath + "/" + randid.New()}
+	oldSeals, err := t.children(ctx, taskPath)
+	if err != nil {
+		return nil, err
+	}
+	claimed := task.fields()
+	claimed[fieldNodeID], claimed[fieldHost] = n.identity.ID, n.identity.Host
+	ops := []coord.Op{n.announce(Processing), coord.CreateEphemeral(c.path, encode(task.ID, claimed))}
+	for _, seal := range oldSeals {
+		// Its claim was deleted by hand, and its owner may not know yet.
+		ops = append(ops, coord.Delete(taskPath+"/"+seal, coord.AnyVersion))
+	}
+	c.token, err = t.session.Commit(ctx, append(ops, coord.CreateEphemeral(c.seal, nil))...)
+	return c, err
+}
+
+// awaitFreeTasks returns the partitions that have no owner. It calls standBy
+// each time it finds none.
+func (t *Topology) awaitFreeTasks(ctx context.Context, standBy func() error) ([]int, error) {
+	m := newMirror(ctx, t.session)
+	defer m.stop()
+	m.followNames(t.layout.Tasks())
+	m.followNames(t.layout.Claims())
+	for tree, err := range m.states() {
+		if err != nil {
+			return nil, err
+		}
+		owned := tree.names[t.layout.Claims()]
+		free := slices.DeleteFunc(partitions(tree.names[t.layout.Tasks()]), func(n int) bool {
+			_, found := slices.BinarySearch(owned, layout.TaskName(n))
+			return found
+		})
+		if len(free) > 0 {
+			return free, nil
+		}
+		if err := standBy(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err() // States end only with an error.
+}

@@ -1,0 +1,107 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+var errClaimDeleted = fmt.Errorf("%w: the claim was deleted", coord.ErrFenced)
+
+// Claim is a node's ownership of one task. It is safe for concurrent use.
+type Claim struct {
+	node       *Node
+	task       Task
+	path, seal string
+	token      coord.Revision
+
+	life    context.Context
+	endLife context.CancelCauseFunc
+
+	vacated   chan struct{} // closed once vacateErr is final
+	vacateErr error
+}
+
+// Task returns the task that is owned.
+func (c *Claim) Task() Task { return c.task }
+
+// Topology returns the topology that the claim was made in.
+func (c *Claim) Topology() *Topology { return c.node.topology }
+
+// Session returns the session that the claim lives in.
+func (c *Claim) Session() *coord.Session { return c.node.topology.session }
+
+// Guard returns the op that fails a commit with [coord.ErrFenced] once the claim
+// is over. The guards of two owners of one task never both pass.
+func (c *Claim) Guard() coord.Op { return coord.Guard(c.seal) }
+
+// Token is greater than that of every earlier claim. A system that cannot check
+// a guard can refuse a token lower than one it has seen.
+func (c *Claim) Token() coord.Revision { return c.token }
+
+// Context ends when the claim is lost or released, and its cause says why. Take
+// it as a warning to stop work; only the guard stops writes.
+func (c *Claim) Context() context.Context { return c.life }
+
+// Release gives the task up, so that a node on standby can take it. If ctx ends
+// first, the release goes on in the background. Releasing a lost claim is no error.
+func (c *Claim) Release(ctx context.Context) (err error) {
+	defer describe(&err, "release %s", c.task.ID)
+	c.endLife(nil)
+	select {
+	case <-c.vacated:
+		return c.vacateErr
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *Claim) start() {
+	c.life, c.endLife = context.WithCancelCause(c.node.life)
+	c.vacated = make(chan struct{})
+	logger := c.Session().Client().Logger().With("task", c.task.ID, "node", c.node.identity.ID, "token", c.token)
+	logger.Info("task claimed")
+	go func() {
+		defer close(c.vacated)
+		defer c.node.becomeIdle()
+		c.endLife(c.awaitLoss())
+		if cause := context.Cause(c.life); errors.Is(cause, context.Canceled) {
+			logger.Info("task released")
+		} else {
+			logger.Warn("task lost", "reason", cause)
+		}
+		c.vacateErr = c.vacate()
+	}()
+}
+
+func (c *Claim) awaitLoss() error {
+	for node, err := range c.Session().Watch(c.life, c.path) {
+		if err != nil {
+			return err
+		}
+		if node.Created != c.token {
+			break
+		}
+	}
+	return errClaimDeleted
+}
+
+// vacate deletes what is left of the claim. While the seal stands, no other node
+// has claimed the task.
+func (c *Claim) vacate() error {
+	ctx, session := context.Background(), c.Session() // The session's end bounds it.
+	unseal, ready := coord.Delete(c.seal, coord.AnyVersion), c.node.announce(Ready)
+	release := coord.Delete(c.path, coord.AnyVersion)
+	_, err := session.Commit(ctx, unseal, release, ready)
+	if errors.Is(err, coord.ErrNotFound) {
+		// Someone has deleted a part by hand.
+		for _, ops := range [][]coord.Op{{unseal, release}, {unseal}, {ready}} {
+			if _, err := session.Commit(ctx, ops...); ignoreGone(err) != nil {
+				return err
+			}
+		}
+	}
+	return ignoreGone(err)
+}

@@ -1,0 +1,101 @@
+package topology
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+)
+
+// ErrStreamConflict means that a stream already exists with another definition.
+var ErrStreamConflict = errors.New("the stream is defined differently")
+
+// Stream is the definition of a stream of events.
+type Stream struct {
+	// Name must pass [coord.CheckName].
+	Name string `json:"name"`
+	// Partitioning names the scheme that maps keys to partitions, and KeyFinder
+	// what finds an event's key. Each is the applications' own text, of at most
+	// 8,192 bytes.
+	Partitioning string `json:"partitioning"`
+	KeyFinder    string `json:"keyFinder"`
+}
+
+func streamFrom(name string, f fields) Stream {
+	return Stream{Name: name, Partitioning: f[fieldPartitioning], KeyFinder: f[fieldKeyFinder]}
+}
+
+// UseStream records that an application uses a stream. An application calls it
+// for each of its streams as it starts, on every node. It makes the stream, or
+// reuses one that is defined alike, or fails with [ErrStreamConflict].
+func (t *Topology) UseStream(ctx context.Context, app string, stream Stream) (err error) {
+	defer describe(&err, "use stream %q", stream.Name)
+	usePath, err := t.layout.StreamApp(stream.Name, app)
+	if err = cmp.Or(err, checkField("partitioning", stream.Partitioning), checkField("key finder", stream.KeyFinder)); err != nil {
+		return err
+	}
+	path, _ := t.layout.Stream(stream.Name) // StreamApp has checked the name.
+	define := coord.Create(path, encode(stream.Name, fields{fieldPartitioning: stream.Partitioning, fieldKeyFinder: stream.KeyFinder}))
+	use := coord.Create(usePath, encode(app, fields{}))
+	for {
+		if err := t.prepare(ctx, t.layout.Streams()); err != nil {
+			return err
+		}
+		err := t.commit(ctx, define, use)
+		if errors.Is(err, coord.ErrExists) {
+			err = t.joinStream(ctx, app, stream, path, use)
+		}
+		if !raced(err) {
+			return err
+		}
+	}
+}
+
+func (t *Topology) joinStream(ctx context.Context, app string, stream Stream, path string, use coord.Op) error {
+	if err := t.compareStream(ctx, path, stream); err != nil {
+		return err
+	}
+	err := t.commit(ctx, use)
+	if err != nil && !errors.Is(err, coord.ErrExists) {
+		return err
+	}
+	// The stream may have been made anew since it was read. Now the use pins it.
+	conflict := t.compareStream(ctx, path, stream)
+	if err == nil && errors.Is(conflict, ErrStreamConflict) {
+		return errors.Join(conflict, t.leaveStream(ctx, app, stream.Name))
+	}
+	return conflict
+}
+
+func (t *Topology) compareStream(ctx context.Context, path string, want Stream) error {
+	node, err := t.session.Get(ctx, path)
+	if err != nil {
+		return err
+	}
+	f, ok := decode(node.Data)
+	if !ok {
+		return fmt.Errorf("%w: its record is damaged, or from a later release", ErrStreamConflict)
+	}
+	if have := streamFrom(want.Name, f); have != want {
+		return fmt.Errorf("%w: it has partitioning %q and key finder %q", ErrStreamConflict, have.Partitioning, have.KeyFinder)
+	}
+	return nil
+}
+
+// leaveStream also deletes a stream that has no user left.
+func (t *Topology) leaveStream(ctx context.Context, app, stream string) error {
+	usePath, err := t.layout.StreamApp(stream, app)
+	if err != nil {
+		return err
+	}
+	path, _ := t.layout.Stream(stream) // StreamApp has checked the name.
+	for _, target := range []string{usePath, path} {
+		err := t.commit(ctx, coord.Delete(target, coord.AnyVersion))
+		if err != nil && !raced(err) && !errors.Is(err, coord.ErrNotEmpty) {
+			return err
+		}
+	}
+	return nil
+}
