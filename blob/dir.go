@@ -15,6 +15,9 @@ import (
 	"syscall"
 )
 
+// readFlags keep a named pipe from blocking the call that opens it.
+const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
+
 // DirOptions configures [OpenDir]. The zero value is durable and private.
 type DirOptions struct {
 	// NoSync skips every fsync. Writes stay atomic if the process dies, but a
@@ -101,7 +104,7 @@ func (d *dirBucket) Get(ctx context.Context, key string) (io.ReadCloser, error) 
 	if err := d.begin(ctx, key); err != nil {
 		return nil, opError("get", key, err)
 	}
-	file, err := d.open(key)
+	file, err := d.open(key, readFlags)
 	if err != nil {
 		return nil, opError("get", key, readError(err))
 	}
@@ -114,27 +117,46 @@ func (d *dirBucket) Get(ctx context.Context, key string) (io.ReadCloser, error) 
 	return readCloser{contextReader{ctx, io.LimitReader(file, info.Size)}, file}, nil
 }
 
-// open does not block on a named pipe.
-func (d *dirBucket) open(key string) (*os.File, error) {
-	root, err := os.OpenRoot(d.root)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.OpenFile(key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
 func (d *dirBucket) Stat(ctx context.Context, key string) (Info, error) {
 	if err := d.begin(ctx, key); err != nil {
 		return Info{}, opError("stat", key, err)
 	}
+	info, err := valueInfo(key)(d.stat(key))
+	return info, opError("stat", key, err)
+}
+
+// inRoot confines use to the bucket's directory, whatever links lie there.
+func (d *dirBucket) inRoot(use func(*os.Root) error) error {
 	root, err := os.OpenRoot(d.root)
 	if err != nil {
-		return Info{}, opError("stat", key, readError(err))
+		return err
 	}
 	defer root.Close()
-	info, err := valueInfo(key)(root.Stat(key))
-	return info, opError("stat", key, err)
+	return use(root)
+}
+
+func (d *dirBucket) openInRoot(key string, flags int) (file *os.File, err error) {
+	err = d.inRoot(func(root *os.Root) error {
+		file, err = root.OpenFile(key, flags, d.fileMode)
+		return err
+	})
+	return file, err
+}
+
+func (d *dirBucket) stat(key string) (stat fs.FileInfo, err error) {
+	err = d.inRoot(func(root *os.Root) error {
+		stat, err = root.Stat(key)
+		return err
+	})
+	return stat, err
+}
+
+func (d *dirBucket) lstat(key string) (stat fs.FileInfo, err error) {
+	err = d.inRoot(func(root *os.Root) error {
+		stat, err = root.Lstat(key)
+		return err
+	})
+	return stat, err
 }
 
 // valueInfo converts the results of a stat of key.

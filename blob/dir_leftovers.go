@@ -2,7 +2,6 @@ package blob
 
 import (
 	"crypto/rand"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -61,7 +60,7 @@ func (d *dirBucket) findLeftovers(dir string) {
 	if !d.leftovers.firstVisit(dir) {
 		return
 	}
-	file, err := d.open(joinKey(dir, "."))
+	file, err := d.openDir(dir)
 	if err != nil {
 		return
 	}
@@ -87,17 +86,14 @@ func (d *dirBucket) removeLeftovers() {
 		return
 	}
 	l.due = time.Now().Add(abandonedAfter)
-	_ = d.inRoot(func(root *os.Root) error {
-		for key := range l.keys {
-			stat, err := root.Lstat(key)
-			if err == nil && time.Since(stat.ModTime()) < abandonedAfter {
-				continue
-			}
-			delete(l.keys, key)
-			if err == nil && root.Remove(key) == nil {
-				pruneIn(root, parentOf(key))
-			}
+	for key := range l.keys {
+		stat, err := d.lstat(key)
+		if err == nil && time.Since(stat.ModTime()) < abandonedAfter {
+			continue
 		}
-		return nil
-	})
+		delete(l.keys, key)
+		if err == nil && d.unlink(key) == nil {
+			d.prune(parentOf(key))
+		}
+	}
 }

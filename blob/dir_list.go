@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 )
 
 // errStopped ends a walk whose caller wants no more.
@@ -29,27 +27,20 @@ func (d *dirBucket) list(ctx context.Context, dir string, deep bool) iter.Seq2[I
 		if err := usable(ctx, d.closed.Load()); err != nil {
 			return err
 		}
-		err := d.inRoot(func(root *os.Root) error {
-			return walk{ctx, root, &d.leftovers, deep, visit}.dir(dir)
-		})
-		if isAbsent(err) {
-			return nil
-		}
-		return err
+		return walk{d, ctx, deep, visit}.dir(dir)
 	})
 }
 
 // walk is one listing. It passes over whatever vanishes under it.
 type walk struct {
-	ctx       context.Context
-	root      *os.Root
-	leftovers *leftovers
-	deep      bool
-	visit     func(Info) bool
+	*dirBucket
+	ctx   context.Context
+	deep  bool
+	visit func(Info) bool
 }
 
 func (w walk) dir(dir string) error {
-	entries, err := readDir(w.root, dir)
+	entries, err := w.readDir(dir)
 	if isAbsent(err) {
 		return nil
 	}
@@ -57,7 +48,10 @@ func (w walk) dir(dir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if err := cmp.Or(w.ctx.Err(), w.entry(joinKey(dir, entry.Name()), entry)); err != nil {
+		if err := w.ctx.Err(); err != nil {
+			return err
+		}
+		if err := w.entry(joinKey(dir, entry.Name()), entry); err != nil {
 			return err
 		}
 	}
@@ -95,7 +89,7 @@ func (w walk) describe(key string, entry fs.DirEntry) (Info, error) {
 	if err != nil || stat.Mode()&fs.ModeSymlink == 0 {
 		return valueInfo(key)(stat, err)
 	}
-	if info, err := valueInfo(key)(w.root.Stat(key)); err == nil {
+	if info, err := valueInfo(key)(w.stat(key)); err == nil {
 		return info, nil
 	}
 	return Info{Key: key, ModTime: stat.ModTime()}, nil
@@ -104,7 +98,7 @@ func (w walk) describe(key string, entry fs.DirEntry) (Info, error) {
 // isEmpty tells whether no key lies below dir, reading no further than the first.
 // A directory that cannot be read may hold one.
 func (w walk) isEmpty(dir string) bool {
-	file, err := openDirIn(w.root, dir)
+	file, err := w.openDir(dir)
 	if err != nil {
 		return isAbsent(err)
 	}
@@ -123,15 +117,15 @@ func (w walk) isEmpty(dir string) bool {
 	}
 }
 
-func openDirIn(root *os.Root, dir string) (*os.File, error) {
+func (d *dirBucket) openDir(dir string) (*os.File, error) {
 	// Going through "/." fails on anything but a directory, on every system.
-	return root.OpenFile(joinKey(dir, "."), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return d.openInRoot(joinKey(dir, "."), readFlags)
 }
 
 // readDir returns each name once, although the system may repeat one that is
 // replaced during the reading.
-func readDir(root *os.Root, dir string) ([]fs.DirEntry, error) {
-	file, err := openDirIn(root, dir)
+func (d *dirBucket) readDir(dir string) ([]fs.DirEntry, error) {
+	file, err := d.openDir(dir)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"syscall"
 )
 
@@ -16,11 +17,15 @@ import (
 const maxPruneRaces = 1000
 
 func (d *dirBucket) Put(ctx context.Context, key string, r io.Reader) error {
+	return d.putWith(ctx, key, r, d.put)
+}
+
+func (d *dirBucket) putWith(ctx context.Context, key string, r io.Reader, write func(context.Context, string, io.Reader) error) error {
 	if err := d.begin(ctx, key); err != nil {
 		return opError("put", key, err)
 	}
 	d.removeLeftovers()
-	err := d.putNamed(ctx, key, r)
+	err := write(ctx, key, r)
 	if err != nil {
 		d.prune(parentOf(key))
 	}
@@ -36,11 +41,9 @@ func (d *dirBucket) putNamed(ctx context.Context, key string, r io.Reader) error
 	dir, temp := parentOf(key), newTempKey(key)
 	d.findLeftovers(dir)
 	var file *os.File
-	err := d.withDir(dir, func() error {
-		return d.inRoot(func(root *os.Root) (err error) {
-			file, err = root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.fileMode)
-			return err
-		})
+	err := d.withDir(dir, func() (err error) {
+		file, err = d.openInRoot(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+		return err
 	})
 	if err != nil {
 		return err
@@ -57,35 +60,27 @@ func (d *dirBucket) fill(ctx context.Context, file *os.File, r io.Reader) error 
 }
 
 // publish renames temp to key, or removes it if writing it failed.
-func (d *dirBucket) publish(temp, key string, writeErr error) error {
-	err := d.inRoot(func(root *os.Root) error {
-		err := writeErr
-		if err == nil {
-			err = renameOver(root, temp, key)
-		}
-		if err != nil {
-			_ = root.Remove(temp) // If this fails too, it goes later as a leftover.
-		}
-		return err
-	})
-	if err := cmp.Or(writeErr, err); err != nil {
+func (d *dirBucket) publish(temp, key string, err error) error {
+	if err == nil {
+		err = d.rename(temp, key)
+	}
+	if err != nil {
+		_ = d.unlink(temp) // If this fails too, it goes later as a leftover.
 		return err
 	}
 	return d.syncer.syncNewEntry(d.path(parentOf(key)))
 }
 
-func renameOver(root *os.Root, temp, key string) error {
-	err := root.Rename(temp, key)
-	if err == nil {
-		return nil
-	}
-	if stat, statErr := root.Lstat(key); statErr != nil || !stat.IsDir() {
-		return err
-	}
-	if !removeEmptyTree(root, key) {
-		return errKeyIsDir
-	}
-	return root.Rename(temp, key)
+func (d *dirBucket) rename(temp, key string) error {
+	return d.inRoot(func(root *os.Root) error {
+		switch err := root.Rename(temp, key); {
+		case err == nil || !d.isDir(key):
+			return err
+		case !d.removeEmptyTree(key):
+			return errKeyIsDir
+		}
+		return root.Rename(temp, key)
+	})
 }
 
 // withDir runs step, which needs dir, and makes dir only if step misses it. No
@@ -93,7 +88,7 @@ func renameOver(root *os.Root, temp, key string) error {
 func (d *dirBucket) withDir(dir string, step func() error) error {
 	err := step()
 	for range maxPruneRaces {
-		if !errors.Is(err, fs.ErrNotExist) {
+		if !missesDir(err) {
 			break
 		}
 		// MkdirAll says "exists" of a directory that was made and pruned under it.
@@ -107,18 +102,16 @@ func (d *dirBucket) withDir(dir string, step func() error) error {
 	return err
 }
 
+// missesDir includes what each system says of a directory that is being removed.
+func missesDir(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) ||
+		(runtime.GOOS == "darwin" && errors.Is(err, syscall.EINVAL)) ||
+		(runtime.GOOS == "windows" && errors.Is(err, fs.ErrPermission))
+}
+
 func (d *dirBucket) makeDir(dir string) error {
 	if err := os.MkdirAll(d.root, d.dirMode); err != nil || dir == "" {
 		return err
 	}
 	return d.inRoot(func(root *os.Root) error { return root.MkdirAll(dir, d.dirMode) })
-}
-
-func (d *dirBucket) inRoot(use func(*os.Root) error) error {
-	root, err := os.OpenRoot(d.root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return use(root)
 }

@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -39,7 +38,7 @@ type memoryStore struct {
 // memoryNode is a directory if it has children. Its data never changes.
 type memoryNode struct {
 	children map[string]*memoryNode
-	data     []byte
+	data     chunks
 	modTime  time.Time
 }
 
@@ -51,13 +50,13 @@ func (m *memoryBucket) Put(ctx context.Context, key string, r io.Reader) error {
 	if err := m.begin(ctx, key); err != nil {
 		return opError("put", key, err)
 	}
-	var value bytes.Buffer
+	var value chunks
 	if err := copyValue(ctx, &value, r); err != nil {
 		return opError("put", key, err)
 	}
 	m.store.mu.Lock()
 	defer m.store.mu.Unlock()
-	return opError("put", key, m.store.root.insert(key, &memoryNode{data: value.Bytes(), modTime: time.Now()}))
+	return opError("put", key, m.store.root.insert(key, &memoryNode{data: value, modTime: time.Now()}))
 }
 
 func (m *memoryBucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
@@ -65,7 +64,7 @@ func (m *memoryBucket) Get(ctx context.Context, key string) (io.ReadCloser, erro
 	if err != nil {
 		return nil, opError("get", key, err)
 	}
-	return io.NopCloser(contextReader{ctx, bytes.NewReader(node.data)}), nil
+	return io.NopCloser(contextReader{ctx, node.data.reader()}), nil
 }
 
 func (m *memoryBucket) Stat(ctx context.Context, key string) (Info, error) {
@@ -139,7 +138,7 @@ func (m *memoryBucket) Close() error {
 func (n *memoryNode) isDir() bool { return len(n.children) > 0 }
 
 func (n *memoryNode) info(key string) Info {
-	return Info{Key: key, Size: int64(len(n.data)), ModTime: n.modTime, IsDir: n.isDir()}
+	return Info{Key: key, Size: n.data.size(), ModTime: n.modTime, IsDir: n.isDir()}
 }
 
 func (n *memoryNode) find(key string) *memoryNode {

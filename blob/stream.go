@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"sync"
@@ -38,4 +39,33 @@ func (r contextReader) Read(p []byte) (int, error) {
 type readCloser struct {
 	contextReader
 	io.Closer
+}
+
+// chunks is a value in memory. Unlike one growing slice, it is never copied again.
+type chunks [][]byte
+
+const minChunkBytes = 4096
+
+func (c *chunks) Write(p []byte) (int, error) {
+	if last := len(*c) - 1; last >= 0 && len((*c)[last]) < minChunkBytes {
+		(*c)[last] = append((*c)[last], p...)
+	} else {
+		*c = append(*c, bytes.Clone(p))
+	}
+	return len(p), nil
+}
+
+func (c chunks) size() (size int64) {
+	for _, chunk := range c {
+		size += int64(len(chunk))
+	}
+	return size
+}
+
+func (c chunks) reader() io.Reader {
+	readers := make([]io.Reader, len(c))
+	for i, chunk := range c {
+		readers[i] = bytes.NewReader(chunk)
+	}
+	return io.MultiReader(readers...)
 }

@@ -3,6 +3,7 @@ package blob_test
 import (
 	"context"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,11 +22,33 @@ func TestMemory(t *testing.T) {
 }
 
 func TestDir(t *testing.T) {
-	blobtest.Run(t, func(t *testing.T) blob.Bucket {
-		bucket, err := blob.OpenDir(filepath.Join(t.TempDir(), "not", "yet"), blob.DirOptions{})
-		require.NoError(t, err)
-		return bucket
+	eachWriter(t, func(t *testing.T, open opener) {
+		blobtest.Run(t, func(t *testing.T) blob.Bucket {
+			// A thousand synced writes would prove no more, and take seconds.
+			noSync := strings.Contains(t.Name(), "Long")
+			return open(t, filepath.Join(t.TempDir(), "not", "yet"), blob.DirOptions{NoSync: noSync})
+		})
 	})
+}
+
+type opener func(t *testing.T, root string, options blob.DirOptions) blob.Bucket
+
+// eachWriter tests this system's way of writing a file, and the portable one.
+func eachWriter(t *testing.T, test func(*testing.T, opener)) {
+	t.Run("native", func(t *testing.T) { test(t, openDir) })
+	t.Run("portable", func(t *testing.T) {
+		test(t, func(t *testing.T, root string, options blob.DirOptions) blob.Bucket {
+			return blob.Portable(openDir(t, root, options))
+		})
+	})
+}
+
+func openDir(t *testing.T, root string, options blob.DirOptions) blob.Bucket {
+	t.Helper()
+	bucket, err := blob.OpenDir(root, options)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, bucket.Close()) })
+	return bucket
 }
 
 func TestSub(t *testing.T) {
