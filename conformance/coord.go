@@ -1,0 +1,7 @@
+package conformance
+
+func coordProperties() []property {
+	return []property{
+		scenario("Row24SessionOutlivesItsContext", sessionOutlivesItsContext).waiting(),
+	}
+}

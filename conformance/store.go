@@ -1,0 +1,3 @@
+package conformance
+
+func storeProperties() []property { return nil }

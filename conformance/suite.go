@@ -1,0 +1,150 @@
+package conformance
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const (
+	longestShrink = 30 * time.Second
+	// shownSteps is how much of the end of a trace a failure prints.
+	shownSteps = 80
+)
+
+// suite is one call of Run.
+type suite struct {
+	harness Harness
+	budget  budget
+	tally   tally
+}
+
+// outcome is what one case did.
+type outcome struct {
+	seed     uint64
+	steps    int
+	fired    map[string]int
+	trace    []traceLine
+	failures []string
+}
+
+// check runs cases of p, and returns the first that fails, shrunk.
+func (s *suite) check(t *testing.T, p property) *outcome {
+	start, steps := time.Now(), 0
+	for seed := s.budget.firstSeed; ; seed++ {
+		trial := p.draw(seed)
+		keep := make([]int, trial.length)
+		for i := range keep {
+			keep[i] = i
+		}
+		result := s.try(t, seed, trial, keep)
+		s.tally.add(result)
+		if p.steps > 0 && result.steps == 0 && len(result.failures) == 0 {
+			result.failures = []string{"the case took no step"}
+		}
+		if len(result.failures) > 0 {
+			return s.shrink(t, trial, keep, result)
+		}
+		if steps += result.steps; s.budget.isSpent(p, steps, time.Since(start)) {
+			return nil
+		}
+	}
+}
+
+func (s *suite) try(t *testing.T, seed uint64, trial trial, keep []int) (result *outcome) {
+	run := func(t *testing.T) {
+		result = runInWorld(t, s.harness, seed, func(w *world) { trial.run(w, keep) })
+	}
+	if s.harness.Synctest {
+		synctest.Test(t, run)
+	} else {
+		run(t)
+	}
+	return result
+}
+
+// shrink drops ever smaller runs of steps while the case still fails. Any failure
+// counts, since messages hold random names and a server's timing varies.
+func (s *suite) shrink(t *testing.T, trial trial, keep []int, failed *outcome) *outcome {
+	deadline := time.Now().Add(longestShrink)
+	for size := len(keep) / 2; size > 0; {
+		before := len(keep)
+		for end := len(keep); end > 0 && time.Now().Before(deadline); end -= size {
+			shorter := slices.Concat(keep[:max(end-size, 0)], keep[end:])
+			if result := s.try(t, failed.seed, trial, shorter); len(result.failures) > 0 {
+				keep, failed = shorter, result
+			}
+		}
+		if size > 1 || len(keep) == before {
+			size /= 2
+		}
+	}
+	return failed
+}
+
+func (o *outcome) report(t *testing.T) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "seed %d failed:\n%s\n", o.seed, strings.Join(o.failures, "\n"))
+	for i := max(len(o.trace)-shownSteps, 0); i < len(o.trace); i++ {
+		fmt.Fprintf(&b, "%4d. %s\n", i+1, fmt.Sprintf(o.trace[i].format, o.trace[i].args...))
+	}
+	fmt.Fprintf(&b, "Replay it with:\n\t%s", replayCommand(t.Name(), o.seed))
+	return b.String()
+}
+
+func replayCommand(test string, seed uint64) string {
+	command := fmt.Sprintf("%s=%d go test", seedVariable, seed)
+	if dir, err := os.Getwd(); err == nil {
+		command += " -C " + shellQuote(dir)
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-tags" {
+				command += " -tags " + shellQuote(setting.Value)
+			}
+		}
+	}
+	return command + " -count=1 -run " + shellQuote("^"+strings.ReplaceAll(regexp.QuoteMeta(test), "/", "$/^")+"$")
+}
+
+func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// tally sums the cases of a suite, apart from those tried while shrinking.
+type tally struct {
+	mu           sync.Mutex
+	cases, steps int
+	fired        map[string]int
+}
+
+func (t *tally) add(o *outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.fired == nil {
+		t.fired = map[string]int{}
+	}
+	t.cases++
+	t.steps += o.steps
+	for kind, count := range o.fired {
+		t.fired[kind] += count
+	}
+}
+
+func (t *tally) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	total := 0
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(t.fired)) {
+		total += t.fired[kind]
+		kinds = append(kinds, fmt.Sprintf("%s %d", kind, t.fired[kind]))
+	}
+	return fmt.Sprintf("%d cases, %d steps, %d faults fired (%s)", t.cases, t.steps, total, strings.Join(kinds, ", "))
+}
