@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/driver"
 	"github.com/holdfast/holdfast/coord/memfake/zkserver"
 	"github.com/holdfast/holdfast/coord/zk"
@@ -83,6 +85,19 @@ func TestSilentServerHoldsNoCallPastItsDeadline(t *testing.T) {
 	}
 }
 
+func TestUnreachableServersGiveOneLine(t *testing.T) {
+	silent, rude := listen(t, staySilent), listen(t, func(conn net.Conn) { conn.Close() })
+	client, err := coord.Open(t.Context(), "zk://"+silent+","+rude+"?connect-timeout=1s")
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = client.NewSession(t.Context())
+	require.ErrorIs(t, err, coord.ErrUnreachable)
+	assert.ErrorContains(t, err, silent)
+	assert.ErrorContains(t, err, rude)
+	assert.NotContains(t, err.Error(), "\n")
+	t.Log(err)
+}
+
 func TestOtherProtocolIsNamed(t *testing.T) {
 	addr := listen(t, func(conn net.Conn) { _, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n") })
 	_, err := zk.New(configFor(addr)).OpenSession(testContext(t), longTimeout)
@@ -144,6 +159,26 @@ func TestReconnectShowsTheSessionAndTheNewestRevision(t *testing.T) {
 	assert.Equal(t, append(words(0, 0, 0, 1000, 0, 0, 16, 0, 0, 0, 0), 0), first)
 	second, _ := receive(t, requests)
 	assert.Equal(t, append(words(0, 0, 42, int32(longTimeout.Milliseconds()), 0, 7, 16, 1, 2, 3, 4), 0), second)
+}
+
+// A server would answer ZooKeeper's own sync without a quorum.
+func TestSyncIsAMultiThatOnlyChecks(t *testing.T) {
+	requests := make(chan []byte, 1)
+	addr := listen(t, func(conn net.Conn) {
+		defer conn.Close()
+		greet(conn)
+		answer(conn, codeNoNode)
+		select {
+		case requests <- readFrame(conn):
+		default:
+		}
+	})
+	requireCode(t, driver.Unknown, openSession(t, zk.New(configFor(addr)), longTimeout).Sync(testContext(t)))
+
+	const opMulti, opCheck = 14, 13
+	request, _ := receive(t, requests)
+	want := slices.Concat(words(opMulti, opCheck), []byte{0}, words(-1, 1), []byte("/"), words(-1, -1), []byte{1}, words(-1))
+	assert.Equal(t, want, request[4:])
 }
 
 func TestNothingIsLoggedUnasked(t *testing.T) {
