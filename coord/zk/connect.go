@@ -115,7 +115,7 @@ func (e *ensemble) join(socket net.Conn, to route, t ticket) (*link, error) {
 	granted, greeting, err := handshake(stream, t)
 	if err != nil {
 		if hungUp(err) {
-			err = fmt.Errorf("the server hung up (%s): %w", hint, err)
+			err = fmt.Errorf("the server hung up (%s)", hint)
 		}
 		return nil, err
 	}

@@ -100,7 +100,6 @@ func TestRealClientCertificates(t *testing.T) {
 				_, err := connect(t, url+certificate)
 				assert.ErrorIs(t, err, coord.ErrDenied)
 				assert.ErrorContains(t, err, "certificate")
-				t.Log(err)
 			}
 		})
 	}

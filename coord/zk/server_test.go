@@ -95,7 +95,6 @@ func TestUnreachableServersGiveOneLine(t *testing.T) {
 	assert.ErrorContains(t, err, silent)
 	assert.ErrorContains(t, err, rude)
 	assert.NotContains(t, err.Error(), "\n")
-	t.Log(err)
 }
 
 func TestOtherProtocolIsNamed(t *testing.T) {

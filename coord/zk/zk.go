@@ -85,8 +85,12 @@ func newEnsemble(config Config) *ensemble {
 	return e
 }
 
-// openLimit bounds one pass over the servers for a new session.
-const openLimit = 10 * time.Second
+const (
+	// openLimit bounds one pass over the servers for a new session.
+	openLimit = 10 * time.Second
+	// minOpenShare keeps a late pass from blaming servers that it gave no time.
+	minOpenShare = 250 * time.Millisecond
+)
 
 func (e *ensemble) OpenSession(ctx context.Context, timeout time.Duration) (driver.Session, error) {
 	if e.invalid != nil {
@@ -96,7 +100,7 @@ func (e *ensemble) OpenSession(ctx context.Context, timeout time.Duration) (driv
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline))
 	}
-	first, err := e.connect(ctx, ticket{timeout: timeout}, nil, limit/time.Duration(len(e.servers)))
+	first, err := e.connect(ctx, ticket{timeout: timeout}, nil, max(limit/time.Duration(len(e.servers)), minOpenShare))
 	if err != nil {
 		return nil, err
 	}
