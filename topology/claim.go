@@ -39,7 +39,7 @@ func (c *Claim) Guard() coord.Op { return coord.Guard(c.seal) }
 
 // Token is greater than that of every earlier claim. A system that cannot check
 // a guard can refuse a token lower than one it has seen.
-func (c *Claim) Token() coord.Revision { return c.token }
+func (c *Claim) Token() int64 { return int64(c.token) }
 
 // Context ends when the claim is lost or released, and its cause says why. Take
 // it as a warning to stop work; only the guard stops writes.

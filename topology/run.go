@@ -10,8 +10,8 @@ import (
 )
 
 // Run joins a cluster, takes a task or stands by for one, and calls work with a
-// context that ends when the claim is lost. If work fails because the claim was
-// lost, Run starts over on a new session, and may get another task. Otherwise it
+// context that ends when the claim is lost. After a loss it drops work's result
+// and starts over on a new session, where it may get another task. Otherwise it
 // leaves the cluster and returns work's result. It also returns when ctx ends.
 //
 // It outlasts unreachable servers. If a node has the same id, as after a crash,
@@ -60,12 +60,16 @@ func runOnce(ctx context.Context, session *coord.Session, clusterID string, iden
 	workCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(claim.life, func() { cancel(context.Cause(claim.life)) })()
-	if err = work(workCtx, claim); err == nil || ctx.Err() != nil {
-		return false, err
+	err = work(workCtx, claim)
+	loss := context.Cause(claim.life)
+	if loss == nil && err != nil {
+		// Work can run into the loss before the claim's watch does.
+		_, loss = session.Commit(ctx, claim.Guard())
 	}
-	// Work can run into the loss before the claim's watch does.
-	_, guardErr := session.Commit(ctx, claim.Guard())
-	return claim.life.Err() != nil || errors.Is(guardErr, coord.ErrFenced) || errors.Is(guardErr, coord.ErrSessionEnded), err
+	if ctx.Err() == nil && (errors.Is(loss, coord.ErrFenced) || errors.Is(loss, coord.ErrSessionEnded)) {
+		return true, loss
+	}
+	return false, err
 }
 
 func (t *Topology) joinWhenFree(ctx context.Context, identity Identity) (*Node, error) {

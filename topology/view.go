@@ -29,8 +29,8 @@ type View struct {
 type TaskView struct {
 	Task
 	// Token is the claim's, or 0 if the task has no owner.
-	Token coord.Revision `json:"token,omitzero"`
-	Owner Identity       `json:"owner,omitzero"`
+	Token int64    `json:"token,omitzero"`
+	Owner Identity `json:"owner,omitzero"`
 }
 
 // NodeView is a live node.
@@ -154,7 +154,7 @@ func (t *Topology) view(read tree) View {
 	}
 	for _, n := range partitions(read.names[t.layout.Tasks()]) {
 		record(t.layout.Tasks(), layout.TaskName(n))
-		task := TaskView{Task: newTask(n), Token: read.nodes[t.layout.Claim(n)].Created}
+		task := TaskView{Task: newTask(n), Token: int64(read.nodes[t.layout.Claim(n)].Created)}
 		if f, ok := record(t.layout.Claims(), task.ID); ok {
 			task.Owner = Identity{ID: f[fieldNodeID], Host: f[fieldHost]}
 		}
