@@ -49,6 +49,7 @@ type topic struct {
 var topics = []topic{
 	{"coord", coordProperties},
 	{"handlestore", storeProperties},
+	{"topology", topologyProperties},
 }
 
 // Run checks each property in a subtest named topic/Property, and logs how many
