@@ -2,26 +2,31 @@ package blob
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"sync"
 )
 
-// Large enough that a long copy is not bound by system calls, and pooled so
-// that a small value does not pay for it.
-type copyBuffer [256 << 10]byte
+// smallBytes is how much of a value is copied before it earns a large buffer.
+const smallBytes = 4 << 10
 
-var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+// Large enough that a long copy is not bound by system calls.
+type largeBuffer [256 << 10]byte
+
+var largeBuffers = sync.Pool{New: func() any { return new(largeBuffer) }}
 
 // copyValue copies r to w, and fails if ctx ends before or at r's end.
 func copyValue(ctx context.Context, w io.Writer, r io.Reader) error {
-	buffer := copyBuffers.Get().(*copyBuffer)
-	defer copyBuffers.Put(buffer)
 	// The wrappers hide ReadFrom and WriteTo, which would bring their own buffers.
-	if _, err := io.CopyBuffer(struct{ io.Writer }{w}, contextReader{ctx, r}, buffer[:]); err != nil {
-		return err
+	w, r = struct{ io.Writer }{w}, contextReader{ctx, r}
+	copied, err := io.Copy(w, io.LimitReader(r, smallBytes))
+	if err == nil && copied == smallBytes {
+		buffer := largeBuffers.Get().(*largeBuffer)
+		defer largeBuffers.Put(buffer)
+		_, err = io.CopyBuffer(w, r, buffer[:])
 	}
-	return ctx.Err()
+	return cmp.Or(err, ctx.Err())
 }
 
 type contextReader struct {
@@ -44,10 +49,8 @@ type readCloser struct {
 // chunks is a value in memory. Unlike one growing slice, it is never copied again.
 type chunks [][]byte
 
-const minChunkBytes = 4096
-
 func (c *chunks) Write(p []byte) (int, error) {
-	if last := len(*c) - 1; last >= 0 && len((*c)[last]) < minChunkBytes {
+	if last := len(*c) - 1; last >= 0 && len((*c)[last]) < smallBytes {
 		(*c)[last] = append((*c)[last], p...)
 	} else {
 		*c = append(*c, bytes.Clone(p))

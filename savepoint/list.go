@@ -34,7 +34,12 @@ func (s *Store) List(ctx context.Context, prefix string) ([]Entry, error) {
 		return nil, opError("list", prefix, err)
 	}
 	l := &lister{Store: s}
-	if err := l.run(ctx, t.metadataDir()); err != nil {
+	err = l.run(ctx, t.metadataDir())
+	// Flink does not know the keys, and makes directories of them.
+	if literal := path.Join(t.segments...); err == nil && len(l.found) == 0 && literal != t.metadataDir() {
+		err = l.run(ctx, literal)
+	}
+	if err != nil {
 		return nil, opError("list", prefix, err)
 	}
 	slices.SortFunc(l.found, func(a, b Entry) int { return cmp.Or(b.ModTime.Compare(a.ModTime), strings.Compare(a.Path, b.Path)) })

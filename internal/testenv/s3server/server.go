@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -31,6 +32,8 @@ const (
 type Server struct {
 	// Endpoint is http://127.0.0.1:PORT.
 	Endpoint string
+
+	backend *s3mem.Backend
 }
 
 // URL names prefix in the server's bucket, for blob.Open.
@@ -78,5 +81,12 @@ func Fake(tb testing.TB, middleware ...func(http.Handler) http.Handler) *Server 
 	}
 	server := httptest.NewServer(handler)
 	tb.Cleanup(server.Close)
-	return &Server{Endpoint: server.URL}
+	return &Server{Endpoint: server.URL, backend: backend}
+}
+
+// Plant stores one byte under key in a fake, far faster than a request would.
+func (s *Server) Plant(tb testing.TB, key string) {
+	if _, err := s.backend.PutObject(Bucket, key, map[string]string{}, strings.NewReader("x"), 1, nil); err != nil {
+		tb.Fatal(err)
+	}
 }

@@ -1,0 +1,65 @@
+//go:build real
+
+package s3_test
+
+import (
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/blob/blobtest"
+	"github.com/holdfast/holdfast/blob/s3"
+	"github.com/holdfast/holdfast/internal/testenv/blobs"
+	"github.com/holdfast/holdfast/internal/testenv/proxy"
+	"github.com/holdfast/holdfast/internal/testenv/s3server"
+)
+
+func TestRealMinIO(t *testing.T) {
+	server := s3server.MinIO(t)
+	t.Run("Suite", func(t *testing.T) { blobtest.Run(t, freshPrefixes(server)) })
+	t.Run("MissingBucket", func(t *testing.T) { checkMissingBucket(t, server) })
+	t.Run("ObjectsThatOthersWrote", func(t *testing.T) { checkObjectsThatOthersWrote(t, server, "bell\a") })
+	t.Run("CancelledUpload", func(t *testing.T) { checkCancelledUpload(t, server) })
+	t.Run("CutOffUpload", func(t *testing.T) { checkCutOffUpload(t, server) })
+	t.Run("WrongSecret", func(t *testing.T) {
+		_, err := s3.Open(t.Context(), s3.Config{
+			Bucket: s3server.Bucket, Endpoint: server.Endpoint, PathStyle: true,
+			Credentials: credentials.NewStaticCredentialsProvider(s3server.AccessKey, "hunter2", ""),
+		})
+		require.ErrorContains(t, err, "SignatureDoesNotMatch")
+		assert.NotContains(t, err.Error(), "hunter2")
+	})
+}
+
+func checkCutOffUpload(t *testing.T, server *s3server.Server) {
+	t.Setenv("AWS_MAX_ATTEMPTS", "1") // The link stays down, so retries would only wait.
+	link := proxy.New(t, strings.TrimPrefix(server.Endpoint, "http://"))
+	bucket := open(t, "s3://"+s3server.Bucket+"?part-size=5MiB&endpoint=http://"+link.Addr())
+	blobs.Put(t, bucket, "cut", "old")
+
+	// With four parts in memory at most, some have been stored by the time of the cut.
+	cut := then(func() { link.Refuse(); link.Drop() })
+	assert.Error(t, bucket.Put(t.Context(), "cut", io.MultiReader(io.LimitReader(zeros{}, 32<<20), cut, io.LimitReader(zeros{}, 8<<20))))
+	link.Heal()
+	assert.Equal(t, "old", blobs.Read(t, bucket, "cut"))
+}
+
+func TestRealGigabyteStreamsInLittleMemory(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "stream")
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-o", program, "./testdata/stream").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	output, err = exec.CommandContext(t.Context(), program, s3server.MinIO(t).URL("")).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	peak, err := strconv.Atoi(string(output))
+	require.NoError(t, err)
+	t.Logf("peak memory: %d MB", peak/1e6)
+	assert.Less(t, peak, 150_000_000)
+}
