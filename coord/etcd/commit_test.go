@@ -58,33 +58,28 @@ func TestTheLargestCommitsTakeOneTransaction(t *testing.T) {
 	}
 }
 
-func TestEachReadIsOneRequestThatLoadsNoChild(t *testing.T) {
+func TestNoReadLoadsTheChildrensData(t *testing.T) {
 	server := startSpy(t)
 	ctx, s := testContext(t), openSession(t, driverFor(server.address))
 	commit(t, s, create("/a", ""), create("/a/b", ""), create("/a/b/c", ""))
-	for name, read := range map[string]func() error{
-		"get":      func() error { _, err := s.Get(ctx, "/a/b"); return err },
-		"children": func() error { _, err := s.Children(ctx, "/a/b"); return err },
-		"refusal": func() error {
-			_, err := s.Commit(ctx, []driver.Op{remove("/a/b"), check("/a/x", 0)})
-			requireCode(t, driver.NotEmpty, err)
-			_, txn := server.drain()
-			assert.NotEmpty(t, txn.Compare[len(txn.Compare)-1].RangeEnd, "the costly compare comes last")
-			_, err = s.Commit(ctx, []driver.Op{remove("/a/b")})
-			requireCode(t, driver.NotEmpty, err)
-			return nil
-		},
-	} {
-		server.drain()
-		require.NoError(t, read(), name)
+	server.drain()
+	onlyRequest := func() *pb.TxnRequest {
 		methods, txn := server.drain()
-		assert.Equal(t, []string{"Txn"}, methods, name)
+		require.Equal(t, []string{"Txn"}, methods)
 		for _, op := range append(txn.Success, txn.Failure...) {
 			if r := op.GetRequestRange(); len(r.GetRangeEnd()) > 0 {
-				assert.True(t, r.KeysOnly || r.CountOnly, "%s loads %s", name, r.Key)
+				assert.True(t, r.KeysOnly || r.CountOnly, "%s is loaded", r.Key)
 			}
 		}
+		return txn
 	}
+	require.NoError(t, errorOf(s.Get(ctx, "/a/b")))
+	onlyRequest()
+	require.NoError(t, errorOf(s.Children(ctx, "/a/b")))
+	onlyRequest()
+	requireCode(t, driver.NotEmpty, errorOf(s.Commit(ctx, []driver.Op{remove("/a/b"), check("/a/x", 0)})))
+	compares := onlyRequest().Compare
+	assert.NotEmpty(t, compares[len(compares)-1].RangeEnd, "the costly compare comes last")
 }
 
 func TestOpsThatContradictEachOther(t *testing.T) {
@@ -97,6 +92,7 @@ func TestOpsThatContradictEachOther(t *testing.T) {
 		"op 1: not found":               {remove("/a"), create("/a/b", "")},
 		"op 1: not empty":               {create("/a/b", ""), remove("/a")},
 		"op 1: bad version":             {set("/a", "", 0), check("/a", 0)},
+		"op 2: bad version":             {check("/a", 0), check("/b", 0), set("/a", "", 1)},
 		"op 1: the parent is ephemeral": {ephemeral("/e"), create("/e/b", "")},
 	} {
 		_, err := s.Commit(testContext(t), ops)

@@ -96,15 +96,19 @@ func (s *session) renew(ctx context.Context, l *link) error {
 
 func (s *session) Close(ctx context.Context) error {
 	s.mu.Lock()
-	ended := s.life.Err() != nil
+	leased := s.life.Err() == nil
 	s.end()
 	s.mu.Unlock()
 	s.watches.Wait()
-	if ended {
-		return nil
+	if leased {
+		return s.revoke(ctx)
 	}
-	// Revoking twice is harmless, and the first try may only find that the
-	// connection or the token is no longer good.
+	return nil
+}
+
+// revoke tries twice, which is harmless: the first try may only find that the
+// connection or the token is no longer good.
+func (s *session) revoke(ctx context.Context) error {
 	var err error
 	for range 2 {
 		err = s.cluster.callWatched(ctx, patience(s.timeout), func(ctx context.Context, l *link) error {

@@ -63,7 +63,7 @@ func (d *directory) file(name string) string { return filepath.Join(d.path, name
 func (d *directory) release() error { return d.lock.Close() }
 
 func (d *directory) prepare() error {
-	if _, err := os.Stat(d.file(creatingName)); err == nil {
+	if _, err := os.Stat(d.file(creatingName)); err == nil && !d.holdsKeys() {
 		return os.RemoveAll(d.file(memberName))
 	}
 	if _, err := os.Stat(d.file(memberName)); !errors.Is(err, fs.ErrNotExist) {

@@ -35,14 +35,29 @@ func (d *directory) inspect() error {
 	return fmt.Errorf("embedded etcd in %s is damaged (restore the directory, or move it away to start empty): %w", d.path, err)
 }
 
-func inspectMember(dir string) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("it is unreadable: %v", problem)
+// holdsKeys tells a backup, restored after a first start failed, from what that
+// start left.
+func (d *directory) holdsKeys() (found bool) {
+	_ = viewDatabase(d.path, func(tx *bolt.Tx) error { // What is half made cannot be read.
+		if keys := tx.Bucket(schema.Key.Name()); keys != nil {
+			first, _ := keys.Cursor().First()
+			found = first != nil
 		}
-	}()
-	applied, err := inspectDatabase(datadir.ToBackendFileName(dir))
+		return nil
+	})
+	return found
+}
+
+func inspectMember(dir string) error {
+	var applied uint64 // the index of the last log entry in the database
+	err := viewDatabase(dir, func(tx *bolt.Tx) error {
+		if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
+			if index := meta.Get(schema.MetaConsistentIndexKeyName); index != nil {
+				applied = binary.BigEndian.Uint64(index)
+			}
+		}
+		return tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return inspectBucket(bucket) })
+	})
 	if err != nil {
 		return err
 	}
@@ -60,7 +75,8 @@ func inspectMember(dir string) (err error) {
 }
 
 // inspectLog returns the index of the last whole entry.
-func inspectLog(dir string) (uint64, error) {
+func inspectLog(dir string) (_ uint64, err error) {
+	defer recoverInto(&err)
 	logger := zap.NewNop().WithOptions(zap.WithFatalHook(zapcore.WriteThenPanic))
 	snapshots, err := wal.ValidSnapshotEntries(logger, dir)
 	if err != nil || len(snapshots) == 0 {
@@ -76,32 +92,34 @@ func inspectLog(dir string) (uint64, error) {
 	return newest.GetIndex() + uint64(len(entries)), err
 }
 
-// inspectDatabase returns the index of the last log entry that was applied.
-func inspectDatabase(path string) (applied uint64, err error) {
+func viewDatabase(dir string, view func(*bolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer recoverInto(&err)
+	path := datadir.ToBackendFileName(dir)
 	info, err := os.Stat(path)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if info.Size() == 0 {
-		return 0, errors.New("its database is empty")
+		return errors.New("its database is empty")
 	}
 	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: time.Nanosecond})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer db.Close()
-	err = db.View(func(tx *bolt.Tx) error {
+	return db.View(func(tx *bolt.Tx) error {
 		if tx.Size() > info.Size() {
 			return errors.New("its database is cut short")
 		}
-		if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
-			if index := meta.Get(schema.MetaConsistentIndexKeyName); index != nil {
-				applied = binary.BigEndian.Uint64(index)
-			}
-		}
-		return tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return inspectBucket(bucket) })
+		return view(tx)
 	})
-	return applied, err
+}
+
+func recoverInto(err *error) {
+	if problem := recover(); problem != nil {
+		*err = fmt.Errorf("a file has a broken structure: %v", problem)
+	}
 }
 
 // inspectBucket visits every page, and finds each key again from the top.

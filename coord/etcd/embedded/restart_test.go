@@ -119,6 +119,8 @@ func TestAnInterruptedFirstStartIsBegunAgain(t *testing.T) {
 	s := start(t, Config{Dir: dir})
 	put(t, s, "/a", "kept")
 	require.NoError(t, s.Close())
+	// A backup restored beside such a marker is not taken for what that start left.
+	require.NoError(t, os.WriteFile(s.dir.file(creatingName), nil, 0o600))
 	assert.Equal(t, "kept", get(t, start(t, Config{Dir: dir}), "/a"))
 }
 
