@@ -17,7 +17,7 @@ import (
 )
 
 // MaxAddressBytes is the longest address that a leader can publish.
-const MaxAddressBytes = 4096
+const MaxAddressBytes = 1024
 
 var errEvicted = fmt.Errorf("%w: the candidate's node was deleted", coord.ErrFenced)
 

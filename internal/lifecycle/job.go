@@ -91,7 +91,7 @@ func sweepJob(ctx context.Context, w sweeper, job layout.Job) error {
 		return err
 	}
 	defer graphs.Close()
-	if err := RemoveGraph(ctx, w.session, graphs, job); err != nil {
+	if err := RemoveEntry(ctx, w.session, graphs, job.ID()); err != nil {
 		return err
 	}
 	steps := [...]func() error{
@@ -104,18 +104,18 @@ func sweepJob(ctx context.Context, w sweeper, job layout.Job) error {
 	return w.session.DeleteTree(ctx, job.Path(), w.guards...)
 }
 
-// RemoveGraph waits for other holders to let go of a graph, and removes it. A
-// deposed dispatcher lets go or expires within a session timeout, so after two
+// RemoveEntry waits for other holders to let go of an entry, and removes it. A
+// deposed leader lets go or expires within a session timeout, so after two
 // the call fails with [ErrInUse].
-func RemoveGraph(ctx context.Context, s *coord.Session, graphs *handlestore.Store[[]byte], job layout.Job) error {
+func RemoveEntry(ctx context.Context, s *coord.Session, store *handlestore.Store[[]byte], name string) error {
 	deadline := time.Now().Add(2 * s.Timeout())
 	var pause backoff.Backoff
 	for {
-		if removed, err := graphs.ReleaseAndTryRemove(ctx, job.ID()); removed || err != nil {
+		if removed, err := store.ReleaseAndTryRemove(ctx, name); removed || err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%w: another process has the job's graph locked", ErrInUse)
+			return fmt.Errorf("%w: another process has %q locked", ErrInUse, name)
 		}
 		if err := pause.Wait(ctx); err != nil {
 			return err

@@ -1,0 +1,154 @@
+package ha
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/lifecycle"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// NoJob stands for a job's id, for a blob that outlives every job.
+const NoJob = ""
+
+// BlobKey names a blob by its content. It is the SHA-256 in hexadecimal, after the
+// job's id and a slash if the blob belongs to a job. It can be stored and sent.
+type BlobKey string
+
+func newBlobKey(job, digest string) BlobKey {
+	if job == NoJob {
+		return BlobKey(digest)
+	}
+	return BlobKey(job + "/" + digest)
+}
+
+func (k BlobKey) split() (job, digest string, _ error) {
+	slash := strings.LastIndexByte(string(k), '/')
+	job, digest = string(k[:max(slash, 0)]), string(k[slash+1:])
+	if slash == 0 || len(digest) != 2*sha256.Size || strings.Trim(digest, "0123456789abcdef") != "" {
+		return "", "", fmt.Errorf("%w blob key %.200q: it is not one that PutBlob returns", coord.ErrInvalid, k)
+	}
+	return job, digest, nil
+}
+
+// locateBlob returns the store and the entry that a key names.
+func (c *Cluster) locateBlob(key BlobKey) (_ layout.Store, digest string, _ error) {
+	id, digest, err := key.split()
+	if err != nil || id == NoJob {
+		return c.layout.Blobs(), digest, err
+	}
+	job, err := c.layout.Job(id)
+	return job.Blobs(), digest, err
+}
+
+// OpenBlob streams a blob, or fails with [coord.ErrNotFound]. Any process can call
+// it. Damage may show only at the end, so trust nothing until the reader has returned
+// [io.EOF]. The context covers the reading.
+func (c *Cluster) OpenBlob(ctx context.Context, key BlobKey) (content io.ReadCloser, err error) {
+	defer describe(&err, "open blob")
+	at, digest, err := c.locateBlob(key)
+	if err != nil {
+		return nil, err
+	}
+	err = c.read(ctx, func(session *coord.Session) error {
+		for {
+			entry, err := c.peek(ctx, session, at, digest)
+			if err != nil {
+				return err
+			}
+			if content, err = entry.Open(ctx); !errors.Is(err, handlestore.ErrReplaced) {
+				return err
+			}
+		}
+	})
+	return content, err
+}
+
+// PutBlob stores content, such as a job's code, and returns its key. A job's blobs
+// can be put before its graph, and go when it is finished. Those for [NoJob] stay
+// until they are deleted.
+//
+// Equal content is stored once for each job. To find its key, content is read twice,
+// so a large one that cannot seek is first copied to a temporary file.
+func (d *DispatcherLeader) PutBlob(ctx context.Context, job string, content io.Reader) (key BlobKey, err error) {
+	defer describe(&err, "put blob")
+	if job == NoJob {
+		return d.tenure.putBlob(ctx, job, d.tenure.cluster.layout.Blobs(), content)
+	}
+	err = d.addTo(ctx, job, func(paths layout.Job) (err error) {
+		key, err = d.tenure.putBlob(ctx, job, paths.Blobs(), content)
+		return err
+	})
+	return key, err
+}
+
+// DeleteBlob deletes any blob. An absent one is no error.
+func (d *DispatcherLeader) DeleteBlob(ctx context.Context, key BlobKey) (err error) {
+	defer describe(&err, "delete blob")
+	return d.tenure.deleteBlob(ctx, key)
+}
+
+// PutBlob stores a blob of this job, as [DispatcherLeader.PutBlob] does.
+func (j *JobLeader) PutBlob(ctx context.Context, content io.Reader) (_ BlobKey, err error) {
+	defer describe(&err, "put blob")
+	return j.tenure.putBlob(ctx, j.ID, j.layout.Blobs(), content)
+}
+
+// DeleteBlob deletes a blob of this job. An absent one is no error.
+func (j *JobLeader) DeleteBlob(ctx context.Context, key BlobKey) (err error) {
+	defer describe(&err, "delete blob")
+	if job, _, err := key.split(); err == nil && job != j.ID {
+		return fmt.Errorf("%w blob key %.200q: it does not belong to job %q", coord.ErrInvalid, key, j.ID)
+	}
+	return j.tenure.deleteBlob(ctx, key)
+}
+
+func (t *tenure) putBlob(ctx context.Context, job string, at layout.Store, content io.Reader) (BlobKey, error) {
+	if content == nil {
+		return "", fmt.Errorf("%w reader: it is nil", coord.ErrInvalid)
+	}
+	hashed, err := hashContent(ctx, content)
+	if err != nil {
+		return "", fmt.Errorf("read the content: %w", err)
+	}
+	defer hashed.close()
+	err = t.borrow(at, func(blobs *store) error {
+		if stored, err := t.hasBlob(ctx, blobs, hashed); stored || err != nil {
+			return err
+		}
+		_, err := blobs.PutAndLockFrom(ctx, hashed.digest, hashed)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return newBlobKey(job, hashed.digest), nil
+}
+
+// hasBlob also looks for the file, so that putting a blob again mends a lost one.
+func (t *tenure) hasBlob(ctx context.Context, blobs *store, content *hashedContent) (bool, error) {
+	entry, err := blobs.GetAndLock(ctx, content.digest)
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	file, err := t.cluster.bucket.Stat(ctx, entry.Key)
+	if errors.Is(err, blob.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && file.Size == content.size, err
+}
+
+func (t *tenure) deleteBlob(ctx context.Context, key BlobKey) error {
+	at, digest, err := t.cluster.locateBlob(key)
+	if err != nil {
+		return err
+	}
+	return t.borrow(at, func(blobs *store) error { return lifecycle.RemoveEntry(ctx, t.session, blobs, digest) })
+}

@@ -1,0 +1,156 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// Checkpoints is a job's store of completed checkpoints. Those that the leader adds
+// or reads stay locked until they are trimmed or its term ends.
+type Checkpoints struct {
+	tenure  *tenure
+	path    string
+	store   *store
+	index   *index
+	trimmer *chore
+	// added is set once this term has stored a checkpoint. Until then, none is
+	// known to be good and none is trimmed.
+	added atomic.Bool
+
+	adding    turn
+	unsettled *coord.UnknownOutcomeError // an add that the index may lack
+	inDoubt   atomic.Bool                // set until the index has caught up with it
+}
+
+// Checkpoint is a job's state at one moment.
+type Checkpoint struct {
+	// ID is 0 if the job has no checkpoint.
+	ID    uint64
+	State []byte
+}
+
+func newCheckpoints(t *tenure, job layout.Job) (*Checkpoints, error) {
+	s, err := t.hold(job.Checkpoints())
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkpoints{tenure: t, path: job.Checkpoints().Path, store: s, index: newIndex(), adding: newTurn()}
+	c.trimmer = t.newChore("trim checkpoints", c.trim)
+	return c, nil
+}
+
+// list adds the stored checkpoints to the index.
+func (c *Checkpoints) list(ctx context.Context) error {
+	names, err := c.tenure.session.Children(ctx, c.path)
+	var ids []uint64
+	for _, name := range names {
+		if id, ok := layout.ParseCheckpointName(name); ok && id > 0 {
+			ids = append(ids, id)
+		}
+	}
+	c.index.add(ids...)
+	return ignoreNotFound(err)
+}
+
+// catchUp learns what became of an add whose caller gave up.
+func (c *Checkpoints) catchUp(ctx context.Context) error {
+	if !c.inDoubt.Load() {
+		return nil
+	}
+	if err := c.adding.take(ctx); err != nil {
+		return err
+	}
+	defer c.adding.done()
+	return c.catchUpInTurn(ctx)
+}
+
+func (c *Checkpoints) catchUpInTurn(ctx context.Context) error {
+	if !c.inDoubt.Load() {
+		return nil
+	}
+	err := settle(ctx, &c.unsettled)
+	if err == nil {
+		err = c.list(ctx)
+	}
+	c.inDoubt.Store(err != nil)
+	return err
+}
+
+// Add stores a checkpoint, durably, under an id from [JobLeader.NextCheckpointID]. It
+// fails with [ErrSuperseded] unless id is above that of the newest checkpoint.
+//
+// Then it trims the job to its newest [Options.KeepCheckpoints], among which it does
+// not count one that was found corrupt. If trimming fails, Add still succeeds, and
+// trimming is retried in the background until it works.
+func (c *Checkpoints) Add(ctx context.Context, id uint64, state []byte) (err error) {
+	defer describe(&err, "add checkpoint")
+	return c.add(ctx, id, func(name string) (handlestore.Version, error) { return c.store.AddAndLock(ctx, name, state) })
+}
+
+// AddFrom is [Checkpoints.Add] for a state of any size.
+func (c *Checkpoints) AddFrom(ctx context.Context, id uint64, state io.Reader) (err error) {
+	defer describe(&err, "add checkpoint")
+	return c.add(ctx, id, func(name string) (handlestore.Version, error) { return c.store.AddAndLockFrom(ctx, name, state) })
+}
+
+func (c *Checkpoints) add(ctx context.Context, id uint64, write func(name string) (handlestore.Version, error)) error {
+	if id == 0 {
+		return fmt.Errorf("%w id: ids start at 1", coord.ErrInvalid)
+	}
+	if err := c.adding.take(ctx); err != nil {
+		return err
+	}
+	defer c.adding.done()
+	if err := c.catchUpInTurn(ctx); err != nil {
+		return err
+	}
+	if newest := c.index.newest(); id <= newest {
+		return fmt.Errorf("%w: %d is not above the newest id, %d", ErrSuperseded, id, newest)
+	}
+	if _, err := write(layout.CheckpointName(id)); err != nil {
+		c.unsettled, _ = errors.AsType[*coord.UnknownOutcomeError](err)
+		c.inDoubt.Store(c.unsettled != nil)
+		return err
+	}
+	c.index.add(id)
+	first := !c.added.Swap(true)
+	c.trimmer.try(ctx)
+	if first {
+		c.tenure.collectSoon(c.store)
+	}
+	return nil
+}
+
+func (c *Checkpoints) surplus() []uint64 {
+	if !c.added.Load() {
+		return nil
+	}
+	return c.index.surplus(c.tenure.cluster.options.KeepCheckpoints)
+}
+
+func (c *Checkpoints) trim(ctx context.Context) error {
+	surplus := c.surplus()
+	errs := fanout.Each(len(surplus), func(i int) error {
+		removed, err := c.store.ReleaseAndTryRemove(ctx, layout.CheckpointName(surplus[i]))
+		if err == nil && !removed {
+			return fmt.Errorf("%w: another process has checkpoint %d locked", ErrInUse, surplus[i])
+		}
+		return err
+	})
+	var removed []uint64
+	for i, err := range errs {
+		if err == nil {
+			removed = append(removed, surplus[i])
+		}
+	}
+	c.index.remove(removed...)
+	return fanout.First(errs)
+}

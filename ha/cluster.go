@@ -1,0 +1,154 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/lifecycle"
+	"github.com/holdfast/holdfast/internal/sessions"
+	"github.com/holdfast/holdfast/layout"
+)
+
+const defaultKeepCheckpoints = 2
+
+// Options configures a [Cluster]. The zero value is ready.
+type Options struct {
+	// KeepCheckpoints is how many of each job's newest checkpoints are kept. The
+	// default is 2, which leaves one to fall back on.
+	KeepCheckpoints int
+	// KeepResults keeps the results of the jobs that this process finishes, until
+	// [DispatcherLeader.Forget]. A job that has a result cannot run again.
+	KeepResults bool
+}
+
+// Cluster is one process's access to a cluster. All of its roles share one session,
+// which it replaces when that ends. It is safe for concurrent use.
+type Cluster struct {
+	client   *coord.Client
+	bucket   blob.Bucket
+	layout   layout.Cluster
+	options  Options
+	sessions *sessions.Keeper
+
+	life    context.Context // ends at Close
+	endLife context.CancelFunc
+
+	joining turn
+	joined  *coord.Session
+}
+
+// Open connects to the cluster called id, which must suit [layout.New]. It writes
+// nothing: a cluster is made when it is first led. It refuses an id under which
+// another program, such as Flink, keeps its nodes.
+func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, id string, options Options) (*Cluster, error) {
+	switch {
+	case client == nil || bucket == nil:
+		return nil, fmt.Errorf("%w cluster: it needs a client and a bucket", coord.ErrInvalid)
+	case options.KeepCheckpoints < 0:
+		return nil, fmt.Errorf("%w KeepCheckpoints: %d is negative", coord.ErrInvalid, options.KeepCheckpoints)
+	case options.KeepCheckpoints == 0:
+		options.KeepCheckpoints = defaultKeepCheckpoints
+	}
+	paths, err := layout.New(id)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{client: client, bucket: bucket, layout: paths, options: options, sessions: sessions.NewKeeper(client), joining: newTurn()}
+	c.life, c.endLife = context.WithCancel(context.Background())
+	err = c.sessions.Do(ctx, func(session *coord.Session) error {
+		state, err := lifecycle.Inspect(ctx, session, paths)
+		if err == nil && state == lifecycle.Foreign {
+			return lifecycle.ErrForeign
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open cluster %q: %w", paths.ID(), err), c.Close())
+	}
+	return c, nil
+}
+
+// Close gives up every role and lock, and keeps all data. Calls in progress fail
+// with [ErrClosed]. It does not wait for the functions that lead, and it leaves the
+// client and the bucket open. It can be repeated.
+func (c *Cluster) Close() error {
+	c.endLife()
+	return c.sessions.Close()
+}
+
+// CloseAndClean closes the cluster and then removes it: its pointers first, and its
+// files only once that has worked. Savepoints stay.
+//
+// It fails with [ErrInUse], and removes nothing, while another process that has
+// offered to lead is still connected. So when all call it, the last one cleans.
+// After a failure it can be repeated; if the removal had begun, the next process to
+// lead finishes it and starts empty.
+func (c *Cluster) CloseAndClean(ctx context.Context) error {
+	if err := c.Close(); err != nil {
+		c.client.Logger().Warn("the closed session may hold up the cleaning", "error", err)
+	}
+	keeper := sessions.NewKeeper(c.client)
+	defer keeper.Close()
+	session, err := keeper.Get(ctx)
+	if err != nil {
+		return fmt.Errorf("remove cluster %q: %w", c.layout.ID(), err)
+	}
+	return lifecycle.RemoveCluster(ctx, session, c.bucket, c.layout)
+}
+
+// join keeps the cluster from being removed for as long as the session lives.
+func (c *Cluster) join(ctx context.Context, session *coord.Session) error {
+	if err := c.joining.take(ctx); err != nil {
+		return err
+	}
+	defer c.joining.done()
+	if c.joined == session {
+		return nil
+	}
+	err := lifecycle.Join(ctx, session, c.bucket, c.layout)
+	if err == nil {
+		c.joined = session
+	}
+	return err
+}
+
+// read calls use with a session that has caught up.
+func (c *Cluster) read(ctx context.Context, use func(*coord.Session) error) error {
+	return c.explain(c.sessions.Do(ctx, func(session *coord.Session) error {
+		if err := session.Sync(ctx); err != nil {
+			return err
+		}
+		return use(session)
+	}))
+}
+
+// explain blames a failure on Close, if that has been called.
+func (c *Cluster) explain(err error) error {
+	if err != nil && c.life.Err() != nil {
+		return ErrClosed
+	}
+	return err
+}
+
+type store = handlestore.Store[[]byte]
+
+// openStore returns a store that holds nothing, and needs no closing, until it
+// writes or locks.
+func (c *Cluster) openStore(session *coord.Session, at layout.Store, owner string, guards ...coord.Op) (*store, error) {
+	return handlestore.New(session, handlestore.Bytes(), handlestore.Config{
+		Path: at.Path, Bucket: c.bucket, Prefix: at.Prefix, Guards: guards, Owner: owner,
+	})
+}
+
+// peek reads an entry without locking it.
+func (c *Cluster) peek(ctx context.Context, session *coord.Session, at layout.Store, name string) (handlestore.Entry[[]byte], error) {
+	entries, err := c.openStore(session, at, "")
+	if err != nil {
+		return handlestore.Entry[[]byte]{}, err
+	}
+	return entries.Peek(ctx, name)
+}

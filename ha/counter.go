@@ -1,0 +1,88 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/record"
+)
+
+// counter gives out a job's checkpoint ids. The term's guard makes it the only
+// writer, so it needs no node version, which has only 32 bits on ZooKeeper.
+type counter struct {
+	tenure *tenure
+	path   string
+
+	turn      turn
+	loaded    bool
+	last      uint64
+	unsettled *coord.UnknownOutcomeError
+}
+
+// next returns an id that is also above floor.
+func (c *counter) next(ctx context.Context, floor uint64) (uint64, error) {
+	if err := c.turn.take(ctx); err != nil {
+		return 0, err
+	}
+	defer c.turn.done()
+	// A write that is still on its way could set the counter back.
+	if err := settle(ctx, &c.unsettled); err != nil {
+		return 0, err
+	}
+	if err := c.load(ctx); err != nil {
+		return 0, err
+	}
+	last := max(c.last, floor)
+	if last == math.MaxUint64 {
+		return 0, fmt.Errorf("%w: no 64-bit id is left", coord.ErrTooLarge)
+	}
+	if err := c.store(ctx, last+1); err != nil {
+		c.unsettled, _ = errors.AsType[*coord.UnknownOutcomeError](err)
+		return 0, err
+	}
+	c.last = last + 1
+	return c.last, nil
+}
+
+func (c *counter) load(ctx context.Context) error {
+	if c.loaded {
+		return nil
+	}
+	var stored record.Counter
+	node, err := c.tenure.session.Get(ctx, c.path)
+	if err == nil {
+		stored, err = record.DecodeCounter(node.Data)
+	}
+	err = ignoreNotFound(err)
+	c.last, c.loaded = stored.Last, err == nil
+	return err
+}
+
+func (c *counter) store(ctx context.Context, last uint64) error {
+	t := c.tenure
+	data := record.Encode(record.Counter{Last: last})
+	if err := t.commit(ctx, coord.Set(c.path, data, coord.AnyVersion)); !errors.Is(err, coord.ErrNotFound) {
+		return err
+	}
+	if err := t.session.EnsurePath(ctx, path.Dir(c.path), t.guards...); err != nil {
+		return err
+	}
+	return t.commit(ctx, coord.Create(c.path, data))
+}
+
+// settle waits until a commit, if there is one, has landed or never will.
+func settle(ctx context.Context, unsettled **coord.UnknownOutcomeError) error {
+	if *unsettled == nil {
+		return nil
+	}
+	// An end of the session is for the caller's next request to report.
+	if _, err := (*unsettled).Resolve(ctx); err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	*unsettled = nil
+	return nil
+}

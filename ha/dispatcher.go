@@ -1,0 +1,145 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/election"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/lifecycle"
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// MaxResultBytes is the most data in a job's result. Put more in a blob for
+// [NoJob], and record its key.
+const MaxResultBytes = 256 << 10
+
+// DispatcherLeader is what the dispatcher can do during its term. Before it is
+// handed over, it finishes the cleanups that earlier dispatchers began. It is safe
+// for concurrent use.
+type DispatcherLeader struct {
+	Term   *election.Term
+	Graphs *Graphs
+
+	tenure  *tenure
+	turns   jobTurns
+	cleaner *chore
+}
+
+func serveDispatcher(ctx context.Context, t *tenure, lead func(context.Context, *DispatcherLeader) error) error {
+	graphs, err := t.hold(t.cluster.layout.Graphs())
+	if err != nil {
+		return err
+	}
+	d := &DispatcherLeader{Term: t.term, tenure: t, turns: jobTurns{jobs: map[string]*jobTurn{}}}
+	d.Graphs = &Graphs{dispatcher: d, store: graphs}
+	d.cleaner = t.newChore("clean up finished jobs", d.cleanDirtyJobs)
+	d.cleaner.try(ctx)
+	t.collectSoon(graphs)
+	return lead(ctx, d)
+}
+
+// Finish ends a job for good. It records result, which may be nil, and from then on
+// no candidate is let in. Then it removes the job's graph, which fences its leader,
+// and its election, checkpoints, counter and blobs. Last it deletes the result,
+// unless [Options.KeepResults] is set.
+//
+// If the cleanup fails, Finish says so and it is retried in the background, or by
+// the next dispatcher. Finish can be repeated; while a result is stored, it stands.
+func (d *DispatcherLeader) Finish(ctx context.Context, job string, result []byte) (err error) {
+	defer describe(&err, "finish job")
+	if len(result) > MaxResultBytes {
+		return fmt.Errorf("%w: the result has %d bytes, and the limit is %d", coord.ErrTooLarge, len(result), MaxResultBytes)
+	}
+	t := d.tenure
+	return d.withJob(ctx, job, exclusive, func(job layout.Job) error {
+		recorded, err := lifecycle.RecordResult(ctx, t.session, job, result, t.cluster.options.KeepResults, t.guards...)
+		if err == nil {
+			err = d.clean(ctx, job, recorded)
+		}
+		if err != nil {
+			d.cleaner.schedule()
+		}
+		return err
+	})
+}
+
+// Forget deletes a job's result, so that its id can be used again. Having none is
+// no error.
+func (d *DispatcherLeader) Forget(ctx context.Context, job string) (err error) {
+	defer describe(&err, "forget job")
+	t := d.tenure
+	return d.withJob(ctx, job, exclusive, func(job layout.Job) error {
+		return lifecycle.ForgetResult(ctx, t.session, t.cluster.bucket, job, t.guards...)
+	})
+}
+
+func (d *DispatcherLeader) clean(ctx context.Context, job layout.Job, result record.Result) error {
+	if err := d.Graphs.store.Release(ctx, job.ID()); err != nil {
+		return err
+	}
+	t := d.tenure
+	return lifecycle.CleanJob(ctx, t.session, t.cluster.bucket, job, result, t.guards...)
+}
+
+func (d *DispatcherLeader) cleanDirtyJobs(ctx context.Context) error {
+	t := d.tenure
+	ids, err := t.cluster.finishedJobs(ctx, t.session)
+	if err != nil {
+		return err
+	}
+	return fanout.First(fanout.Each(len(ids), func(i int) error {
+		err := d.withJob(ctx, ids[i], exclusive, func(job layout.Job) error {
+			result, err := lifecycle.ReadResult(ctx, t.session, job)
+			if err != nil || !result.Dirty() {
+				return ignoreNotFound(err)
+			}
+			return d.clean(ctx, job, result)
+		})
+		if errors.Is(err, handlestore.ErrCorrupt) || errors.Is(err, coord.ErrInvalid) {
+			t.warn("cannot clean up a finished job", err)
+			return nil
+		}
+		return err
+	}))
+}
+
+// withJob checks a job's id, and calls do during its turn.
+func (d *DispatcherLeader) withJob(ctx context.Context, id string, want access, do func(layout.Job) error) error {
+	job, err := d.tenure.cluster.layout.Job(id)
+	if err != nil {
+		return err
+	}
+	if err := d.turns.with(ctx, id, want, func() error { return do(job) }); err != nil {
+		return fmt.Errorf("%q: %w", id, err)
+	}
+	return nil
+}
+
+// addTo calls add unless the job has finished, and keeps it from finishing meanwhile.
+func (d *DispatcherLeader) addTo(ctx context.Context, id string, add func(layout.Job) error) error {
+	return d.withJob(ctx, id, shared, func(job layout.Job) error {
+		if err := checkUnfinished(ctx, d.tenure.session, job); err != nil {
+			return err
+		}
+		return add(job)
+	})
+}
+
+func checkUnfinished(ctx context.Context, session *coord.Session, job layout.Job) error {
+	_, err := session.Get(ctx, job.Result())
+	if err == nil {
+		return ErrFinished
+	}
+	return ignoreNotFound(err)
+}
+
+// finishedJobs returns the sorted ids of the jobs that have a result.
+func (c *Cluster) finishedJobs(ctx context.Context, session *coord.Session) ([]string, error) {
+	ids, err := session.Children(ctx, c.layout.Results())
+	return ids, ignoreNotFound(err)
+}

@@ -1,0 +1,43 @@
+package ha
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/lifecycle"
+)
+
+// Errors to test for with [errors.Is], besides those of package coord.
+var (
+	// ErrNoJob means that there is no such job to lead: it has no graph, or has finished.
+	ErrNoJob = errors.New("no such job")
+	// ErrFinished means that the job has a result.
+	ErrFinished = errors.New("the job has finished")
+	// ErrSuperseded means that a checkpoint's id is not above the newest one's.
+	ErrSuperseded = errors.New("superseded")
+	// ErrInUse means that a removal was refused because of another live process.
+	ErrInUse = lifecycle.ErrInUse
+	// ErrClosed means that the [Cluster] is closed.
+	ErrClosed = errors.New("the cluster is closed")
+)
+
+var errTermOver = fmt.Errorf("%w: the term is over", coord.ErrFenced)
+
+// describe puts what a call was doing in front of its error, if any.
+func describe(err *error, doing string) {
+	if errors.Is(*err, handlestore.ErrClosed) {
+		*err = errTermOver // Only the end of a term closes its stores.
+	}
+	if *err != nil {
+		*err = fmt.Errorf("%s: %w", doing, *err)
+	}
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, coord.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,195 @@
+package ha
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/lifecycle"
+	"github.com/holdfast/holdfast/internal/sessions"
+	"github.com/holdfast/holdfast/layout"
+)
+
+// Graphs is the dispatcher's store of job graphs. A graph is whatever describes a
+// job to you, and a job exists while it has one. The graphs that the dispatcher
+// puts or reads stay locked until they are released or its term ends.
+type Graphs struct {
+	dispatcher *DispatcherLeader
+	store      *store
+}
+
+// Graph is a recovered job graph.
+type Graph struct {
+	Job  string
+	Data []byte
+	// Err matches [handlestore.ErrCorrupt] if the graph is damaged. Then Data is nil.
+	Err error
+}
+
+// Put submits a job, or replaces its graph and leaves it running. The job's id must
+// pass [layout.CheckID]. Put fails with [ErrFinished] while the job has a result.
+func (g *Graphs) Put(ctx context.Context, job string, graph []byte) (err error) {
+	defer describe(&err, "put graph")
+	return g.dispatcher.addTo(ctx, job, func(layout.Job) error {
+		_, err := g.store.PutAndLock(ctx, job, graph)
+		return err
+	})
+}
+
+// Get returns one job's graph, or fails with [coord.ErrNotFound].
+func (g *Graphs) Get(ctx context.Context, job string) (graph []byte, err error) {
+	defer describe(&err, "get graph")
+	err = g.dispatcher.withJob(ctx, job, shared, func(layout.Job) (err error) {
+		graph, err = readValue(ctx, func() (handlestore.Entry[[]byte], error) { return g.store.GetAndLock(ctx, job) })
+		return err
+	})
+	return graph, err
+}
+
+// readValue reads an entry again if it is replaced in mid-read.
+func readValue(ctx context.Context, get func() (handlestore.Entry[[]byte], error)) ([]byte, error) {
+	for {
+		entry, err := get()
+		if err != nil {
+			return nil, err
+		}
+		if value, err := entry.Value(ctx); !errors.Is(err, handlestore.ErrReplaced) {
+			return value, err
+		}
+	}
+}
+
+// Recover returns the graphs of all unfinished jobs, in order of id. A damaged graph
+// has its Err set, so that it does not keep the other jobs from running. Any other
+// failure fails the call.
+func (g *Graphs) Recover(ctx context.Context) (_ []Graph, err error) {
+	defer describe(&err, "recover graphs")
+	entries, err := g.store.GetAllAndLock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := g.dispatcher.tenure
+	finished, err := t.cluster.finishedJobs(ctx, t.session)
+	if err != nil {
+		return nil, err
+	}
+	graphs := make([]Graph, len(entries))
+	err = fanout.First(fanout.Each(len(entries), func(i int) error {
+		job := entries[i].Name
+		if isIn(finished, job) {
+			return g.store.Release(ctx, job)
+		}
+		data, err := entries[i].Value(ctx)
+		if errors.Is(err, handlestore.ErrReplaced) {
+			data, err = g.Get(ctx, job)
+		}
+		if err != nil && !errors.Is(err, handlestore.ErrCorrupt) {
+			return ignoreNotFound(err)
+		}
+		graphs[i] = Graph{Job: job, Data: data, Err: err}
+		return nil
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(graphs, func(g Graph) bool { return g.Job == "" }), nil
+}
+
+// Release gives up the lock on a job's graph, and keeps the graph.
+func (g *Graphs) Release(ctx context.Context, job string) (err error) {
+	defer describe(&err, "release graph")
+	return g.dispatcher.withJob(ctx, job, shared, func(layout.Job) error { return g.store.Release(ctx, job) })
+}
+
+// Remove suspends a job: it deletes the graph, even a damaged one, and ends the
+// job's election. The checkpoints and blobs stay, so the job resumes if it is put
+// again; [DispatcherLeader.Finish] deletes them. Remove can be repeated.
+func (g *Graphs) Remove(ctx context.Context, job string) (err error) {
+	defer describe(&err, "remove graph")
+	t := g.dispatcher.tenure
+	return g.dispatcher.withJob(ctx, job, exclusive, func(job layout.Job) error {
+		if err := lifecycle.RemoveEntry(ctx, t.session, g.store, job.ID()); err != nil {
+			return err
+		}
+		return t.session.DeleteTree(ctx, job.Election(), t.guards...)
+	})
+}
+
+// Jobs returns the sorted ids of the jobs that have a graph and no result.
+func (c *Cluster) Jobs(ctx context.Context) (ids []string, err error) {
+	defer describe(&err, "list jobs")
+	err = c.read(ctx, func(session *coord.Session) error {
+		graphs, err := c.openStore(session, c.layout.Graphs(), "")
+		if err != nil {
+			return err
+		}
+		finished, err := c.finishedJobs(ctx, session)
+		if err != nil {
+			return err
+		}
+		entries, err := graphs.List(ctx)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if !entry.Marked && !isIn(finished, entry.Name) {
+				ids = append(ids, entry.Name)
+			}
+		}
+		return nil
+	})
+	return ids, err
+}
+
+// JobChange holds the sorted ids of jobs whose graphs have come and gone.
+type JobChange struct {
+	Added, Removed []string
+}
+
+// WatchJobs first yields every job that has a graph as added, even if there is none,
+// and then each change that it notices. It can miss a job that comes and goes, or
+// goes and comes back, in between.
+//
+// It outlasts sessions and outages. It goes on until the loop is left, or ends with
+// one error when ctx ends or the cluster is closed.
+func (c *Cluster) WatchJobs(ctx context.Context) iter.Seq2[JobChange, error] {
+	listings := sessions.Follow(ctx, c.sessions, func(session *coord.Session) iter.Seq2[[]string, error] {
+		return session.WatchChildren(ctx, c.layout.Graphs().Path)
+	})
+	return func(yield func(JobChange, error) bool) {
+		var before []string
+		first := true
+		for now, err := range listings {
+			if err != nil {
+				err = c.explain(err)
+				describe(&err, "watch jobs")
+				yield(JobChange{}, err)
+				return
+			}
+			now = slices.DeleteFunc(now, func(name string) bool { return layout.CheckID(name) != nil })
+			change := JobChange{Added: without(now, before), Removed: without(before, now)}
+			if (first || len(change.Added)+len(change.Removed) > 0) && !yield(change, nil) {
+				return
+			}
+			before, first = now, false
+		}
+	}
+}
+
+func isIn(sorted []string, id string) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}
+
+func without(ids, sorted []string) (rest []string) {
+	for _, id := range ids {
+		if !isIn(sorted, id) {
+			rest = append(rest, id)
+		}
+	}
+	return rest
+}

@@ -1,0 +1,94 @@
+package ha
+
+import (
+	"slices"
+	"sync"
+)
+
+// index is a leader's knowledge of its job's checkpoints. Nobody else can change
+// them, so one listing serves for the whole term.
+type index struct {
+	mu      sync.Mutex
+	ids     []uint64 // ascending
+	corrupt map[uint64]bool
+	readers map[uint64]int
+}
+
+func newIndex() *index {
+	return &index{corrupt: map[uint64]bool{}, readers: map[uint64]int{}}
+}
+
+// newest is 0 if there is no checkpoint.
+func (x *index) newest() uint64 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.last()
+}
+
+func (x *index) last() uint64 {
+	if len(x.ids) == 0 {
+		return 0
+	}
+	return x.ids[len(x.ids)-1]
+}
+
+// add takes ids in any order.
+func (x *index) add(ids ...uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.ids = append(x.ids, ids...)
+	slices.Sort(x.ids)
+	x.ids = slices.Compact(x.ids)
+}
+
+// remove takes ids in ascending order.
+func (x *index) remove(ids ...uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.ids = slices.DeleteFunc(x.ids, func(id uint64) bool {
+		_, found := slices.BinarySearch(ids, id)
+		return found
+	})
+	for _, id := range ids {
+		delete(x.corrupt, id)
+	}
+}
+
+func (x *index) markCorrupt(id uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.corrupt[id] = true
+}
+
+// pin spares a checkpoint from trimming until unpin. An id of 0 means the newest.
+func (x *index) pin(id uint64) (pinned uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if id == 0 {
+		id = x.last()
+	}
+	x.readers[id]++
+	return id
+}
+
+func (x *index) unpin(id uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.readers[id]--; x.readers[id] == 0 {
+		delete(x.readers, id)
+	}
+}
+
+// surplus returns the checkpoints that nobody is reading and that have keep newer
+// ones, not counting those known to be corrupt.
+func (x *index) surplus(keep int) []uint64 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	end := len(x.ids)
+	for ; end > 0 && keep > 0; end-- {
+		if !x.corrupt[x.ids[end-1]] {
+			keep--
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(x.ids[:end]), func(id uint64) bool { return x.readers[id] > 0 })
+}
