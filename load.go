@@ -43,6 +43,10 @@ func (c *Config) LoadFile(path string) error {
 	if err != nil {
 		return err
 	}
+	if strings.TrimSpace(text) == "" {
+		// More likely a failed copy than a wish for every default.
+		return fmt.Errorf("%s: the file is empty", path)
+	}
 	settings, err := yamlfile.Parse(text)
 	if err == nil {
 		err = c.override(func(next *Config) error { return next.setAll(ourSection(settings)) })

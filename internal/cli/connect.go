@@ -30,16 +30,11 @@ type connection struct {
 	settings settings
 }
 
-// connected runs work on a connection for the current settings.
-func (a *app) connected(ctx context.Context, intent intent, work func(*connection) error) error {
-	s, err := a.settings()
-	if err != nil {
-		return err
+// connected runs work on a connection, and then closes it.
+func (a *app) connected(ctx context.Context, s settings, intent intent, work func(*connection) error) error {
+	if s.storageErr != nil {
+		return s.storageErr
 	}
-	return a.connectedTo(ctx, s, intent, work)
-}
-
-func (a *app) connectedTo(ctx context.Context, s settings, intent intent, work func(*connection) error) error {
 	c := &connection{settings: s}
 	var err error
 	config := s.Config
@@ -89,12 +84,14 @@ func (a *app) open(ctx context.Context, config holdfast.Config) (*holdfast.Backe
 	return backend, err
 }
 
+const keepsNothing = "mem:// keeps nothing once this command ends"
+
 // checkKeepsData refuses to pair a store that lasts with one that ends with the
 // command, which would leave pointers without files or files without pointers.
 func (a *app) checkKeepsData(s settings) error {
 	switch {
 	case s.coordInMemory() && s.storageInMemory():
-		a.warn("mem:// keeps nothing once this command ends")
+		a.warn(keepsNothing)
 	case s.coordInMemory():
 		return usagef("a mem:// coordinator ends with this command, so nothing would point to the files in %s: choose another --coord", s.Storage)
 	case s.storageInMemory():

@@ -101,7 +101,5 @@ func (a *app) printEntries(entries []listedEntry, long bool) {
 			a.println("%s", entry.Name)
 		}
 	}
-	if long {
-		a.printTable(table)
-	}
+	a.printTables(table)
 }

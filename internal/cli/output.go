@@ -25,8 +25,19 @@ func (a *app) println(format string, args ...any) {
 	fmt.Fprintln(a.stdout, terminal.Escape(fmt.Sprintf(format, args...)))
 }
 
-func (a *app) printTable(table *terminal.Table) {
-	_, _ = table.WriteTo(a.stdout) // A failure is remembered.
+// printTables writes those that have rows, and tells whether any has.
+func (a *app) printTables(tables ...*terminal.Table) (printed bool) {
+	for _, table := range tables {
+		if table.Len() == 0 {
+			continue
+		}
+		if printed {
+			a.println("")
+		}
+		_, _ = table.WriteTo(a.stdout) // A failure is remembered.
+		printed = true
+	}
+	return printed
 }
 
 // report writes value with --json, and otherwise calls describe. It fails if the

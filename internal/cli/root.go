@@ -46,7 +46,7 @@ Exit status: 0 done, 1 failed or refused, 2 bad usage.`,
 		}
 	}
 	section("Values", a.putCommand(), a.getCommand(), a.lsCommand(), a.rmCommand(), a.holdCommand())
-	section("Clusters", a.treeCommand(), a.savepointsCommand())
+	section("Clusters", a.treeCommand(), a.savepointsCommand(), a.topologyCommand())
 	root.AddCommand(a.serveCommand(), a.versionCommand(), a.completionCommand())
 	return root
 }

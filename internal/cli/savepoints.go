@@ -92,7 +92,7 @@ func (a *app) savepoints(ctx context.Context, prefix string, f savepointFlags) e
 		return err
 	}
 	if len(entries) == 0 {
-		a.say("there are no savepoints below %q in %s", prefix, s.Storage)
+		a.say("there are no savepoints in %s below /%s", s.Storage, strings.TrimPrefix(prefix, "/"))
 	}
 	return a.listSavepoints(ctx, store, entries, f.verify)
 }
@@ -162,9 +162,6 @@ func (l *listedSavepoint) verify(ctx context.Context, store *savepoint.Store) (e
 }
 
 func (a *app) printSavepoints(listed []listedSavepoint, verified bool) {
-	if len(listed) == 0 {
-		return
-	}
 	table := terminal.NewTable("WRITTEN (UTC)", "SAVEPOINT")
 	if verified {
 		table = terminal.NewTable("WRITTEN (UTC)", "STATE", ">FILES", ">SIZE", "SAVEPOINT")
@@ -180,7 +177,7 @@ func (a *app) printSavepoints(listed []listedSavepoint, verified bool) {
 			table.Add(written, sp.State, fmt.Sprint(sp.Files), terminal.Bytes(sp.Bytes), dir)
 		}
 	}
-	a.printTable(table)
+	a.printTables(table)
 	for _, sp := range listed {
 		if sp.Problem != "" {
 			a.say("%s", sp.Problem)

@@ -25,7 +25,11 @@ const (
 // settings is the configuration with its defaults filled in.
 type settings struct {
 	holdfast.Config
-	coordIsDefault, storageIsDefault bool
+	coordIsDefault, storageIsDefault, clusterIsDefault bool
+	// storageErr says why --flink-conf gives no storage, if no flag does.
+	storageErr error
+	// movedKeys are the keys of --flink-conf that hide some pointers.
+	movedKeys []string
 	// The two URLs, parsed. They lack passwords, and are zero if malformed.
 	coord, storage location.URL
 }
@@ -37,11 +41,17 @@ func (a *app) settings() (settings, error) {
 	}
 	a.warnOfUnknownVariables(config)
 	s := settings{Config: config}
+	if a.flags.flinkConf != "" {
+		if err := a.readFlinkConf(&s); err != nil {
+			return settings{}, asUsage(err)
+		}
+	}
 	s.Coord = cmp.Or(holdfast.NewURL(a.flags.coord), s.Coord)
 	s.Storage = cmp.Or(holdfast.NewURL(a.flags.storage), s.Storage)
-	s.ClusterID = cmp.Or(a.flags.clusterID, s.ClusterID, "default")
+	s.ClusterID = cmp.Or(a.flags.clusterID, s.ClusterID)
 
-	s.coordIsDefault, s.storageIsDefault = s.Coord.IsZero(), s.Storage.IsZero()
+	s.coordIsDefault, s.storageIsDefault, s.clusterIsDefault = s.Coord.IsZero(), s.Storage.IsZero(), s.ClusterID == ""
+	s.ClusterID = cmp.Or(s.ClusterID, "default")
 	s.Coord = cmp.Or(s.Coord, holdfast.NewURL(defaultCoord))
 	s.coord, _ = location.Parse(s.Coord.String()) // Opening it reports a mistake.
 	if s.storageIsDefault && s.coordInMemory() {
@@ -51,6 +61,12 @@ func (a *app) settings() (settings, error) {
 	s.storage, _ = location.Parse(s.Storage.String())
 	a.logger().Info("settings", "coord", s.Coord, "storage", s.Storage, "cluster-id", s.ClusterID)
 	return s, nil
+}
+
+// withoutStorage is for commands that use only the coordinator.
+func (s settings) withoutStorage() settings {
+	s.Storage, s.storageErr = holdfast.NewURL(memoryURL), nil
+	return s
 }
 
 func (s settings) coordInMemory() bool   { return s.coord.Scheme == "mem" }

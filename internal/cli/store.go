@@ -30,7 +30,7 @@ func (a *app) withValues(ctx context.Context, s settings, intent intent, work fu
 	if err != nil {
 		return asUsage(err)
 	}
-	return a.connectedTo(ctx, s, intent, func(c *connection) error {
+	return a.connected(ctx, s, intent, func(c *connection) error {
 		host, _ := os.Hostname() // It is only a label.
 		store, err := handlestore.New(c.session, handlestore.Bytes(), handlestore.Config{
 			Path:   cluster.State().Path,

@@ -55,8 +55,7 @@ func (a *app) printSweep(leftovers []leftover, applied bool) {
 		}
 		table.Add(l.Dir, fmt.Sprint(l.Files), terminal.Bytes(l.Bytes), ago(l.ModTime), cmp.Or(action, "remove"))
 	}
-	if len(leftovers) > 0 {
-		a.printTable(table)
+	if a.printTables(table) {
 		a.println("")
 	}
 	switch amount := fmt.Sprintf("%s (%s)", count(files, "file"), terminal.Bytes(bytes)); {

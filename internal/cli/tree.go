@@ -34,14 +34,18 @@ URL. The nodes are read one by one, so they need not be those of one moment.`,
 		if reader.depth < 0 {
 			return usagef("--depth cannot be negative")
 		}
-		return a.connected(ctx, useExisting, func(c *connection) error {
+		s, err := a.settings()
+		if err != nil {
+			return err
+		}
+		return a.connected(ctx, s.withoutStorage(), useExisting, func(c *connection) error {
 			reader.session = c.session
 			return a.tree(ctx, &reader, top)
 		})
 	})
 	command.Flags().IntVar(&reader.depth, "depth", 0, "go at most `N` levels below PATH (default: all)")
 	command.Flags().BoolVar(&reader.withData, "data", false, "show each node's data")
-	return command
+	return a.withFlinkConf(command)
 }
 
 type treeNode struct {

@@ -20,18 +20,15 @@ type Table struct {
 	right map[int]bool
 }
 
-// NewTable returns a table with the given headings, if any. A heading that starts
+// NewTable returns a table with the given headings. A heading that starts
 // with ">" aligns its column to the right.
 func NewTable(headings ...string) *Table {
 	t := &Table{right: map[int]bool{}}
-	if len(headings) == 0 {
-		return t
-	}
 	row := make([]string, len(headings))
 	for i, heading := range headings {
 		row[i], t.right[i] = strings.CutPrefix(heading, ">")
 	}
-	t.Add(row...)
+	t.rows = [][]string{row}
 	return t
 }
 
@@ -43,6 +40,9 @@ func (t *Table) Add(cells ...string) {
 	}
 	t.rows = append(t.rows, row)
 }
+
+// Len returns the number of rows below the headings.
+func (t *Table) Len() int { return len(t.rows) - 1 }
 
 // WriteTo writes the rows to w.
 func (t *Table) WriteTo(w io.Writer) (int64, error) {

@@ -143,10 +143,11 @@ func Trim(text string) string {
 }
 
 var (
-	indentPattern      = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
-	hardSpacePattern   = regexp.MustCompile(`(?m)^([^:\n]*:)\x{a0}`)
-	blankPattern       = regexp.MustCompile(`(?m)^[ \t]+(#.*)?$`)
-	jsonCommentPattern = regexp.MustCompile(`(?m)^[ \t]*//.*$`)
+	indentPattern    = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
+	hardSpacePattern = regexp.MustCompile(`(?m)^([^:\n]*:)\x{a0}`)
+	blankPattern     = regexp.MustCompile(`(?m)^[ \t]+(#.*)?$`)
+	// A comment in JSON, or the fence of a Markdown code block.
+	foreignLinePattern = regexp.MustCompile("(?m)^([ \t]*//.*|```\\w* *)$")
 )
 
 // Mend undoes the accidents whose meaning is plain, and keeps each line's number.
@@ -158,5 +159,5 @@ func Mend(text string) string {
 	})
 	text = hardSpacePattern.ReplaceAllString(text, "$1 ")
 	text = blankPattern.ReplaceAllString(text, "")
-	return jsonCommentPattern.ReplaceAllString(text, "")
+	return foreignLinePattern.ReplaceAllString(text, "")
 }
