@@ -42,9 +42,6 @@ func (e *ensemble) connect(ctx context.Context, t ticket, lost *route, limit tim
 			}
 			failed.add(e.servers[index], addr, err)
 		}
-		if ctx.Err() != nil {
-			break
-		}
 	}
 	if slices.ContainsFunc(failed.causes, isRefusal) {
 		return nil, failure(driver.Denied, failed)
