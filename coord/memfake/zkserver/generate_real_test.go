@@ -123,6 +123,7 @@ func (g generator) request() wire.Request {
 				steps[i] = g.step()
 			} else {
 				steps[i] = read(pick(g, "opcode", wire.OpGetData, wire.OpGetChildren), g.path())
+				steps[i].Watch = pick(g, "watch", true, false)
 			}
 		}
 		return wire.Request{Op: op, Steps: steps}
