@@ -19,6 +19,7 @@ const (
 	// A reply starts with its length, its request's id, a revision and an error code.
 	replyHeaderSize = 20
 	opCloseSession  = -11
+	opSetWatches    = 101
 	// goodbyeID marks the request that ends the session. The client's ids are not negative.
 	goodbyeID = -11
 )
@@ -118,6 +119,9 @@ func (t *transport) startReply() error {
 	case id >= 0:
 		t.seen = max(t.seen, int64(binary.BigEndian.Uint64(header[8:])))
 	}
+	// The client has no use for the revision, and would store it without a lock
+	// while its starting goroutine may still be about to read it.
+	clear(header[8:16])
 	if !t.answered {
 		t.answered = true
 		t.onFirstReply()
@@ -130,10 +134,12 @@ func (t *transport) startReply() error {
 func (t *transport) Write(request []byte) (int, error) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
-	switch {
+	switch op := int32(binary.BigEndian.Uint32(request[8:])); {
 	case !t.greeted:
 		t.greeted = true // The client's handshake is answered by the recorded greeting.
-	case int32(binary.BigEndian.Uint32(request[8:])) == opCloseSession:
+	case op == opSetWatches:
+		// A client that was slow to start takes its first watches for an earlier connection's.
+	case op == opCloseSession:
 		// The client is being discarded; the session may live on. An error stops it at once.
 		return 0, net.ErrClosed
 	case t.calls.Load() > 1:
