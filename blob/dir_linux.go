@@ -98,7 +98,7 @@ func (d *dirBucket) atParent(key string, use func(parent int, name string) error
 	fd, err := openWithoutLinks(d.path(dir), oPath|syscall.O_DIRECTORY, 0)
 	switch {
 	case err == nil:
-		defer syscall.Close(fd) //nolint:errcheck // Nothing was written through it.
+		defer syscall.Close(fd)
 		return use(fd, name)
 	case errors.Is(err, syscall.ENOENT):
 		return err

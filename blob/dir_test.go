@@ -103,20 +103,12 @@ func TestPruningNeverFailsAPut(t *testing.T) {
 	})
 }
 
-// then is an empty reader that acts when it is reached.
-type then func()
-
-func (act then) Read([]byte) (int, error) {
-	act()
-	return 0, io.EOF
-}
-
 func TestDirectoryEmptiedInMidPut(t *testing.T) {
 	eachWriter(t, func(t *testing.T, open opener) {
 		root := t.TempDir()
 		bucket, other := open(t, root, blob.DirOptions{}), open(t, root, noSync)
 		blobs.Put(t, other, "a/b/old", "old")
-		prune := then(func() { assert.NoError(t, other.Delete(t.Context(), "a/b/old")) })
+		prune := blobs.OnRead(func() { assert.NoError(t, other.Delete(t.Context(), "a/b/old")) })
 		require.NoError(t, bucket.Put(t.Context(), "a/b/new", io.MultiReader(strings.NewReader("new"), prune)))
 		assert.Equal(t, "new", blobs.Read(t, other, "a/b/new"))
 	})

@@ -180,7 +180,7 @@ func TestFullDiskKeepsTheOldValue(t *testing.T) {
 func TestKillInMidPut(t *testing.T) {
 	eachWriter(t, func(t *testing.T, open opener) {
 		if root := os.Getenv(childRoot); root != "" {
-			value := io.MultiReader(strings.NewReader("half"), then(func() { fmt.Println("writing") }), os.Stdin)
+			value := io.MultiReader(strings.NewReader("half"), blobs.OnRead(func() { fmt.Println("writing") }), os.Stdin)
 			require.NoError(t, open(t, root, noSync).Put(t.Context(), "key", value))
 			return
 		}

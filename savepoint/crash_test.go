@@ -126,11 +126,12 @@ func TestSweepNeverBreaksAnAcknowledgedWrite(t *testing.T) {
 				writer, sweeper := blobfaults.Wrap(bucket), blobfaults.Wrap(bucket)
 				writer.PauseBefore(blobfaults.When{Skip: writerStep})
 				sweeper.PauseBefore(blobfaults.When{Skip: sweepStep})
+				writing, sweeping := newStore(t, writer), newStore(t, sweeper)
 				var writeErr error
-				go func() { _, writeErr = newStore(t, writer).Write(t.Context(), splitTarget, contents(2)) }()
+				go func() { _, writeErr = writing.Write(t.Context(), splitTarget, contents(2)) }()
 				synctest.Wait()
 				go func() {
-					_, err := newStore(t, sweeper).Sweep(t.Context(), splitTarget, 0)
+					_, err := sweeping.Sweep(t.Context(), splitTarget, 0)
 					assert.NoError(t, err)
 				}()
 				for _, next := range []*blobfaults.Bucket{writer, sweeper} {

@@ -145,8 +145,9 @@ func relative(from, key string) string {
 // stored path can reach only its own directory, or another one of that savepoint.
 func follow(from, stored, id, name string) (string, error) {
 	key := path.Join(path.Dir(from), stored)
+	inOtherDir := generatedName.MatchString(id) && strings.HasSuffix("/"+stored, "/"+id+"/"+name)
 	switch {
-	case !isSegment(name), stored != name && !(generatedName.MatchString(id) && strings.HasSuffix("/"+stored, "/"+id+"/"+name)):
+	case !isSegment(name), stored != name && !inOtherDir:
 		return "", corrupt("the path %q leads out of the savepoint", stored)
 	case blob.CheckKey(key) != nil:
 		return "", invalid("%q lies outside the storage: use one that starts higher up", stored)

@@ -116,9 +116,6 @@ func (sp *Savepoint) openFile(ctx context.Context, file File) (io.ReadCloser, er
 // Verify reads every data file. If any is missing, or has the wrong size or
 // checksum, the error matches [ErrCorrupt] and names each.
 func (sp *Savepoint) Verify(ctx context.Context) error {
-	if len(sp.Files) == 0 {
-		return ctx.Err()
-	}
 	findings := make([]error, len(sp.Files))
 	err := sp.store.forEach(ctx, len(sp.Files), func(ctx context.Context, i int) error {
 		r, err := sp.openFile(ctx, sp.Files[i])

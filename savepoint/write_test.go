@@ -125,7 +125,11 @@ func TestFilesAreWrittenConcurrentlyAndMetadataLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		bucket := blobfaults.Wrap(blob.NewMemory())
 		pause := bucket.PauseBefore(named(blobfaults.Put, "file-"))
-		go write(t, bucket, splitTarget, 20)
+		store := newStore(t, bucket)
+		go func() {
+			_, err := store.Write(t.Context(), splitTarget, contents(20))
+			assert.NoError(t, err)
+		}()
 		synctest.Wait()
 		assert.Equal(t, 8, pause.Fired())
 		assert.Empty(t, listed(t, bucket, ""))

@@ -79,14 +79,6 @@ func missingKeys(t *testing.T, bucket blob.Bucket) {
 	assert.Equal(t, "value", blobs.Read(t, bucket, "dir/key"))
 }
 
-// onRead is an empty reader that acts when it is reached.
-type onRead func()
-
-func (act onRead) Read([]byte) (int, error) {
-	act()
-	return 0, io.EOF
-}
-
 func failedPutKeepsOldValue(t *testing.T, bucket blob.Bucket) {
 	blobs.Put(t, bucket, "key", "old")
 	broken := errors.New("the source broke")
@@ -106,7 +98,7 @@ func failedPutKeepsOldValue(t *testing.T, bucket blob.Bucket) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	assert.ErrorIs(t, bucket.Put(ctx, "key", io.MultiReader(noise(100), onRead(cancel))), context.Canceled)
+	assert.ErrorIs(t, bucket.Put(ctx, "key", io.MultiReader(noise(100), blobs.OnRead(cancel))), context.Canceled)
 
 	assert.Equal(t, "old", blobs.Read(t, bucket, "key"))
 	assert.Equal(t, []string{"key"}, blobs.Names(t, bucket.ListDir(t.Context(), "")))

@@ -177,14 +177,6 @@ func (zeros) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// then is an empty reader that acts when it is reached.
-type then func()
-
-func (act then) Read([]byte) (int, error) {
-	act()
-	return 0, io.EOF
-}
-
 func TestCancelledUploadFreesItsParts(t *testing.T) { checkCancelledUpload(t, s3server.Fake(t)) }
 
 func checkCancelledUpload(t *testing.T, server *s3server.Server) {
@@ -199,7 +191,7 @@ func checkCancelledUpload(t *testing.T, server *s3server.Server) {
 	blobs.Put(t, bucket, "cancelled", "old")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	err := bucket.Put(ctx, "cancelled", io.MultiReader(io.LimitReader(zeros{}, 6<<20), then(func() {
+	err := bucket.Put(ctx, "cancelled", io.MultiReader(io.LimitReader(zeros{}, 6<<20), blobs.OnRead(func() {
 		assert.Equal(t, 1, uploads())
 		cancel()
 	})))

@@ -45,7 +45,7 @@ func checkCutOffUpload(t *testing.T, server *s3server.Server) {
 	blobs.Put(t, bucket, "cut", "old")
 
 	// With four parts in memory at most, some have been stored by the time of the cut.
-	cut := then(func() { link.Refuse(); link.Drop() })
+	cut := blobs.OnRead(func() { link.Refuse(); link.Drop() })
 	assert.Error(t, bucket.Put(t.Context(), "cut", io.MultiReader(io.LimitReader(zeros{}, 32<<20), cut, io.LimitReader(zeros{}, 8<<20))))
 	link.Heal()
 	assert.Equal(t, "old", blobs.Read(t, bucket, "cut"))

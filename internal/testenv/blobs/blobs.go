@@ -71,3 +71,12 @@ func Gather(listing iter.Seq2[blob.Info, error]) ([]blob.Info, error) {
 	}
 	return infos, nil
 }
+
+// OnRead is an empty reader that acts when it is reached. In an io.MultiReader,
+// it makes something happen in the middle of a Put.
+type OnRead func()
+
+func (act OnRead) Read([]byte) (int, error) {
+	act()
+	return 0, io.EOF
+}
