@@ -2,6 +2,24 @@ package conformance
 
 func coordProperties() []property {
 	return []property{
+		machine("MatchesModel", 6000, 150, treeSteps(), matchesTreeModel),
+		randomized("Linearizable", 2400, treeIsLinearizable),
+		randomized("CommitsRunExactlyOnce", 1000, commitsRunExactlyOnce),
+		randomized("WatchesReachTheLastState", 600, watchesReachTheLastState),
+		scenario("VersionsRestart", versionsRestart),
+		scenario("NamesAndDataAreKept", namesAndDataAreKept),
+		scenario("ReceiptsAreHidden", receiptsAreHidden),
+		scenario("DeleteTreeCanBeRepeated", deleteTreeCanBeRepeated),
+		scenario("ReadsCreateNothing", readsCreateNothing),
+		scenario("UnknownOutcomeIsResolved", unknownOutcomeIsResolved),
+		scenario("EndedSessionWritesNothing", endedSessionWritesNothing),
+		scenario("SilentSessionEndsItself", silentSessionEndsItself).waiting(),
+		scenario("WatchEndsWithItsSession", watchEndsWithItsSession),
+		scenario("EphemeralsAreBounded", ephemeralsAreBounded),
 		scenario("Row24SessionOutlivesItsContext", sessionOutlivesItsContext).waiting(),
+		scenario("Row28WriteDuringWatchSetup", writeDuringWatchSetup),
+		scenario("Row29ClientConnectsAgain", clientConnectsAgain),
+		scenario("Row30OverTheLimit", overTheLimit),
+		scenario("Row31SilentServer", silentServer).waiting(),
 	}
 }

@@ -182,6 +182,30 @@ func (w *world) spawn(f func()) (done <-chan struct{}) {
 	return finished
 }
 
+// join waits for spawned goroutines, and stops here if any has failed the case.
+func (w *world) join(goroutines ...<-chan struct{}) {
+	for _, done := range goroutines {
+		<-done
+	}
+	if err := w.ctx.Err(); err != nil {
+		w.fatalf("the case ended early: %v", err)
+	}
+}
+
+// attempt starts a call, and returns a function that waits for its result.
+func attempt[T any](w *world, call func() (T, error)) (result func() (T, error)) {
+	var value T
+	var err error
+	done := w.spawn(func() { value, err = call() })
+	return func() (T, error) {
+		await(w, done, "a call to return")
+		return value, err
+	}
+}
+
+// fork returns a random source for another goroutine.
+func (w *world) fork() *rand.Rand { return rand.New(rand.NewPCG(w.random.Uint64(), 0)) }
+
 // await receives from ch, or fails the case after a generous while.
 func await[T any](w *world, ch <-chan T, what string) (value T) {
 	select {
