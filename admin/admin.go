@@ -1,0 +1,165 @@
+// Package admin inspects, checks and cleans up clusters: Holdfast's own, and
+// those of Apache Flink on ZooKeeper. It recognises each by its nodes and files.
+//
+// [Admin.Clusters], [Admin.Status] and [Admin.Check] look. [Admin.PlanGC],
+// [Admin.PlanClean] and [Admin.PlanCleanJob] return a [Plan]. None of them writes
+// anything: only [Admin.Apply] does. When in doubt they fail with [ErrRefused],
+// and say why.
+//
+// # Ways to get hurt
+//
+// Nothing proves that a cluster is abandoned. A JobManager or leader that is
+// paused for longer than its session looks dead, and then resumes. Make sure by
+// other means that the processes are gone before you clean their cluster.
+//
+// A cluster whose files are found and whose nodes are not may be running under
+// another root. Its plan says so in [Plan.Notes], and can be applied all the same.
+//
+// Text in the results comes from the coordinator and the storage as it is. Escape
+// it before it reaches a terminal, as [Plan.String] does.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/flinkfmt"
+)
+
+// Errors to test for with [errors.Is]. Besides these, a cluster that has neither
+// nodes nor files is [coord.ErrNotFound], and a bad id is [coord.ErrInvalid].
+var (
+	// ErrRefused means that going on might lose data, or give a false answer.
+	ErrRefused = errors.New("refused")
+	// ErrAlive means that the cluster is in use. It also matches [ErrRefused].
+	ErrAlive = fmt.Errorf("%w: the cluster is alive", ErrRefused)
+)
+
+// Options configures an [Admin].
+type Options struct {
+	// StorageURL is the URL or path from which the bucket was opened. Flink's
+	// pointers hold absolute URLs, so without it they all count as pointing outside
+	// the storage. If Flink knows the directory by another name, such as an hdfs://
+	// URL that is mounted here, give that one.
+	StorageURL string
+	// Progress, if set, is told of the work as it goes: often, from any goroutine,
+	// and one call at a time.
+	Progress func(Progress)
+}
+
+// Progress tells how far one step of a call has come.
+type Progress struct {
+	// Step says for people what is being done, such as "listing files".
+	Step string `json:"step"`
+	Done int    `json:"done"`
+	// Total is 0 while it is unknown.
+	Total int `json:"total"`
+}
+
+// Admin works on the clusters below one root and one storage directory. It is
+// safe for concurrent use. Each call has a session of its own, so there is
+// nothing to close.
+type Admin struct {
+	client  *coord.Client
+	bucket  blob.Bucket
+	address address
+
+	progressMu sync.Mutex
+	progress   func(Progress)
+}
+
+// New returns an Admin, and sends no request. For Flink, the client's root is
+// high-availability.zookeeper.path.root and the bucket is
+// high-availability.storageDir, both without the cluster-id.
+func New(client *coord.Client, bucket blob.Bucket, options Options) (*Admin, error) {
+	if client == nil || bucket == nil {
+		return nil, fmt.Errorf("%w admin: it needs a client and a bucket", coord.ErrInvalid)
+	}
+	address, err := parseAddress(options.StorageURL)
+	if err != nil {
+		return nil, fmt.Errorf("%w storage URL: %w", coord.ErrInvalid, err)
+	}
+	return &Admin{client: client, bucket: bucket, address: address, progress: options.Progress}, nil
+}
+
+// call is what one method of an Admin works with.
+type call struct {
+	*Admin
+	session *coord.Session
+	storage *storage
+}
+
+func (a *Admin) begin(ctx context.Context) (*call, error) {
+	storage, err := openStorage(ctx, a.bucket, a.address)
+	if err != nil {
+		return nil, err
+	}
+	session, err := a.client.NewSession(ctx)
+	if err != nil {
+		storage.close()
+		return nil, err
+	}
+	return &call{Admin: a, session: session, storage: storage}, nil
+}
+
+func (c *call) end() {
+	_ = c.session.Close() // At worst it expires.
+	c.storage.close()
+}
+
+// withCluster runs do in a new call, and names the cluster in its error.
+func withCluster[T any](ctx context.Context, a *Admin, verb, clusterID string, do func(c *call, id string) (T, error)) (result T, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s cluster %.200q: %w", verb, clusterID, err)
+		}
+	}()
+	id := strings.Trim(clusterID, "/") // Flink's default is "/default".
+	if err := checkClusterID(id); err != nil {
+		return result, err
+	}
+	c, err := a.begin(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer c.end()
+	return do(c, id)
+}
+
+func checkClusterID(id string) error {
+	if strings.TrimSpace(id) == "" {
+		return fmt.Errorf("%w id: it is empty", coord.ErrInvalid)
+	}
+	if top, _, _ := strings.Cut(id, "/"); top == flinkfmt.ResultsDir {
+		return fmt.Errorf("%w id: Flink keeps the job results of all clusters there", coord.ErrInvalid)
+	}
+	for name := range strings.SplitSeq(id, "/") {
+		if err := coord.CheckName(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step returns a function that reports n more units of work done.
+func (a *Admin) step(name string, total int) (advance func(n int)) {
+	if a.progress == nil {
+		return func(int) {}
+	}
+	done := 0
+	return func(n int) {
+		a.progressMu.Lock()
+		defer a.progressMu.Unlock()
+		done += n
+		a.progress(Progress{Step: name, Done: done, Total: total})
+	}
+}
+
+func refuse(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrRefused, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,132 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// CheckOptions configures [Admin.Check].
+type CheckOptions struct {
+	// Checksums also reads every file that recovery needs. Holdfast's files and
+	// Flink's blobs have a checksum. Flink's other files have none, and must only
+	// start as such a file of that job does.
+	Checksums bool
+}
+
+// Check compares a cluster's pointers with its files, in both directions. It can
+// run on a live cluster: it looks twice, and reports what was wrong both times.
+//
+// It fails with [ErrRefused] if it can check nothing: the layout is unknown, or
+// every pointer leads outside the storage.
+func (a *Admin) Check(ctx context.Context, clusterID string, options CheckOptions) (Report, error) {
+	return withCluster(ctx, a, "check", clusterID, func(c *call, id string) (Report, error) {
+		first, err := c.checkOnce(ctx, id, func(string) bool { return options.Checksums })
+		if err != nil || len(first.Findings) == 0 {
+			return first, err
+		}
+		type identity struct {
+			kind       Kind
+			node, file string
+		}
+		seen, suspect := make(map[identity]bool, len(first.Findings)), map[string]bool{}
+		for _, f := range first.Findings {
+			seen[identity{f.Kind, f.Node, f.File}] = true
+			if f.Kind == CorruptFile {
+				suspect[f.File] = options.Checksums
+			}
+		}
+		report, err := c.checkOnce(ctx, id, func(path string) bool { return suspect[path] })
+		report.Findings = slices.DeleteFunc(report.Findings, func(f Finding) bool { return !seen[identity{f.Kind, f.Node, f.File}] })
+		slices.SortFunc(report.Findings, compareFindings)
+		return report, err
+	})
+}
+
+func (c *call) checkOnce(ctx context.Context, id string, verify func(string) bool) (Report, error) {
+	s, err := c.lookAtExisting(ctx, id)
+	if err != nil {
+		return Report{}, err
+	}
+	if cluster := s.summary(); cluster.Nodes == 0 {
+		return Report{Cluster: cluster, Findings: []Finding{{
+			Kind: NoNodes, Detail: c.onlyFilesRemain(cluster),
+			Remedy: "check the coordinator and its root; if they are right, clean removes the files",
+		}}}, nil
+	}
+	report, err := s.check(ctx, verify)
+	if report.Findings == nil {
+		report.Findings = []Finding{}
+	}
+	return report, err
+}
+
+func compareFindings(a, b Finding) int {
+	if a.Fatal != b.Fatal {
+		if a.Fatal {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Node, b.Node), strings.Compare(a.File, b.File))
+}
+
+// pointer is an entry of either layout, and the job that it belongs to, if any.
+type pointer struct {
+	Entry
+	job string
+}
+
+// fatal describes damage to a pointer or to its file.
+func (p pointer) fatal(kind Kind, detail string) Finding {
+	remedy := "restore it from a backup, or remove the entry and store its value again"
+	if p.job != "" {
+		remedy = "restore it from a backup, or stop the cluster, clean this job and submit it again"
+	}
+	return Finding{Kind: kind, Fatal: true, Job: p.job, Node: p.Node, File: p.File, Detail: detail, Remedy: remedy}
+}
+
+// compare returns what is wrong between p and the files, if anything.
+func (p pointer) compare(files listing) (_ Finding, wrong bool) {
+	f, exists := files.find(p.File)
+	switch {
+	case p.Marked:
+		return Finding{
+			Kind: HalfRemoved, Job: p.job, Node: p.Node, File: p.File,
+			Detail: "the entry is marked for removal", Remedy: "gc finishes the removal",
+		}, true
+	case p.Problem != "":
+		return p.fatal(UnreadableHandle, p.Problem), true
+	case !exists:
+		return p.fatal(MissingFile, "the entry's file is missing"), true
+	case f.size < p.Size:
+		return p.fatal(ShortFile, fmt.Sprintf("the file has %d of its %d bytes", f.size, p.Size)), true
+	case f.size > p.Size:
+		return p.fatal(CorruptFile, fmt.Sprintf("the file has %d bytes, and should have %d", f.size, p.Size)), true
+	}
+	return Finding{}, false
+}
+
+func orphanFinding(path, job string) Finding {
+	return Finding{Kind: Orphan, Job: job, File: path, Detail: "nothing points to the file", Remedy: "gc deletes it"}
+}
+
+func (l listing) strayFindings() []Finding {
+	if l.strays == 0 {
+		return nil
+	}
+	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: l.strayNote(), Remedy: "none is needed; gc and clean keep such files"}}
+}
+
+func (l listing) strayNote() string {
+	return fmt.Sprintf("the cluster's directory holds %s that it did not write there for recovery, such as %q", count(l.strays, "file"), l.stray)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

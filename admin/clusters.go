@@ -1,0 +1,129 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/flinktree"
+	"github.com/holdfast/holdfast/internal/nodetree"
+)
+
+// Clusters returns every cluster that has nodes or files, in order of id. It reads
+// all nodes below the root, and lists the whole storage.
+func (a *Admin) Clusters(ctx context.Context) (_ []Cluster, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("list clusters: %w", err)
+		}
+	}()
+	c, err := a.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	listings, err := c.listAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	top, err := c.readNodes(ctx, "/")
+	if err != nil {
+		return nil, err
+	}
+	if top != nil && top.Err != nil {
+		return nil, top.Err
+	}
+	for _, id := range c.idsBelow(top) {
+		listings[id] = listings[id]
+	}
+	clusters := []Cluster{}
+	for _, id := range slices.Sorted(maps.Keys(listings)) {
+		found := listings[id]
+		found.sort()
+		s, err := c.recognise(ctx, id, top.Find(id), found)
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, s.summary())
+	}
+	return clusters, nil
+}
+
+func (c *call) listAll(ctx context.Context) (map[string]listing, error) {
+	listings := map[string]listing{}
+	dirs := []string{""}
+	if c.storage.sibling != nil {
+		dirs = append(dirs, c.storage.siblingPrefix)
+	}
+	advance := c.step("listing files", 0)
+	for _, dir := range dirs {
+		err := c.storage.list(ctx, dir, func(f file, cluster string) {
+			if advance(1); cluster != "" {
+				listings[cluster] = listing{files: append(listings[cluster].files, f)}
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return listings, nil
+}
+
+// idsBelow returns the ids of the clusters at any depth, and the names of the
+// root's children that lead to none.
+func (c *call) idsBelow(top *nodetree.Node) []string {
+	var ids []string
+	for _, child := range top.Children() {
+		if c.root() == "/" && child.Name() == "zookeeper" {
+			continue
+		}
+		before := len(ids)
+		for n := range child.All() {
+			if isHoldfastCluster(n) || flinktree.IsCluster(n) {
+				ids = append(ids, strings.TrimPrefix(n.Path, "/"))
+			}
+		}
+		if len(ids) == before {
+			ids = append(ids, child.Name())
+		}
+	}
+	return ids
+}
+
+// Status describes one cluster. If it is alive, the parts are from slightly
+// different moments.
+func (a *Admin) Status(ctx context.Context, clusterID string) (Status, error) {
+	return withCluster(ctx, a, "describe", clusterID, func(c *call, id string) (Status, error) {
+		s, err := c.lookAtExisting(ctx, id)
+		if err != nil {
+			return Status{}, err
+		}
+		return s.status(ctx)
+	})
+}
+
+// jobTable gathers the jobs of a [Status].
+type jobTable map[string]*Job
+
+func (t jobTable) get(id string) *Job {
+	if t[id] == nil {
+		t[id] = &Job{ID: id, Checkpoints: []Entry{}}
+	}
+	return t[id]
+}
+
+func (t jobTable) sorted() []Job {
+	jobs := []Job{}
+	for _, id := range slices.Sorted(maps.Keys(t)) {
+		jobs = append(jobs, *t[id])
+	}
+	return jobs
+}
+
+// The values of [Job.Result].
+const (
+	resultDirty = "dirty"
+	resultClean = "clean"
+)

@@ -1,0 +1,198 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/fanout"
+	"github.com/holdfast/holdfast/internal/flinktree"
+	"github.com/holdfast/holdfast/internal/nodetree"
+)
+
+func (s *flinkSurvey) mayApply(plan Plan) error {
+	if err := s.mayClean(plan.Job); err != nil {
+		return err
+	}
+	_, holding := s.doomed(plan.Job)
+	return plan.checkUnchanged(s.summary(), holding)
+}
+
+// applyClean deletes the nodes that recovery depends on, then the files, and then
+// the empty nodes. Those go last because they name the jobs, which shows the next
+// clean that the files are not a namesake's.
+func (s *flinkSurvey) applyClean(ctx context.Context, plan Plan, result *Result) error {
+	if err := s.mayApply(plan); err != nil {
+		return err
+	}
+	files := inDeletionOrder(plan.among(s.spareOtherJobs(plan.Job, s.files)))
+	if len(s.tree.Nodes) == 0 {
+		// A commit would make the root, which may be a typing mistake.
+		return s.deleteFiles(ctx, files, result, func() error { return s.checkStillAbsent(ctx) })
+	}
+
+	l := &latch{session: s.session}
+	defer l.release(ctx)
+	held, err := s.lookBehind(ctx, l)
+	if err != nil {
+		return err
+	}
+	if err := held.mayApply(plan); err != nil {
+		return err
+	}
+	if err := held.deleteJobs(ctx, plan.Job, l.guards(), result); err != nil {
+		return explainCommit(err)
+	}
+	err = s.deleteFiles(ctx, files, result, func() error {
+		_, err := s.session.Commit(ctx, l.guards()...)
+		return explainCommit(err)
+	})
+	if err != nil {
+		return err
+	}
+	return explainCommit(s.deleteEmptyNodes(ctx, plan.Job, l, result))
+}
+
+func explainCommit(err error) error {
+	if errors.Is(err, coord.ErrFenced) || hasChanged(err) {
+		return refuse("something else has changed the cluster's nodes: %w", err)
+	}
+	return err
+}
+
+func (s *flinkSurvey) checkStillAbsent(ctx context.Context) error {
+	root, err := s.readNodes(ctx, "/"+s.id)
+	if err == nil && len(flinktree.Parse(root, isHoldfastCluster).Nodes) > 0 {
+		return fmt.Errorf("%w: it has just started", ErrAlive)
+	}
+	return err
+}
+
+// lookBehind joins the latches and then reads the nodes again. If it finds no
+// other session there, no JobManager leads until the latches are released.
+func (s *flinkSurvey) lookBehind(ctx context.Context, l *latch) (*flinkSurvey, error) {
+	for _, path := range s.tree.Latches() {
+		if err := l.join(ctx, s.tree.Root.Path+"/"+path); err != nil {
+			return nil, err
+		}
+	}
+	root, err := s.readNodes(ctx, s.tree.Root.Path)
+	if err != nil {
+		return nil, err
+	}
+	tree := flinktree.Parse(root, isHoldfastCluster)
+	tree.Ephemerals = slices.DeleteFunc(tree.Ephemerals, func(n *nodetree.Node) bool { return slices.Contains(l.candidates, n.Path) })
+	return newFlinkSurvey(ctx, s.call, s.id, tree, s.listing)
+}
+
+// deleteJobs deletes the nodes that recovery depends on, of one job or of all.
+func (s *flinkSurvey) deleteJobs(ctx context.Context, job string, guards []coord.Op, result *Result) error {
+	isEntry, parts := map[*nodetree.Node]bool{}, map[string][]*nodetree.Node{}
+	for _, e := range s.tree.Entries {
+		if job == "" || e.Job == job {
+			isEntry[e.Node], parts[e.Job] = true, append(parts[e.Job], e.Node)
+		}
+	}
+	doomed, _ := s.doomed(job)
+	for _, n := range doomed {
+		if n.Holds && !isEntry[n.Node] {
+			parts[n.Job] = append(parts[n.Job], n.Node)
+		}
+	}
+	jobs := slices.Collect(maps.Values(parts))
+	advance, deleted := s.step("deleting jobs", len(jobs)), make([]int, len(jobs))
+	errs := fanout.Each(len(jobs), func(i int) error {
+		for _, nodes := range packFromEnd(jobs[i], coord.MaxOps-len(guards)) {
+			if _, err := s.session.Commit(ctx, append(slices.Clip(guards), deletions(nodes)...)...); err != nil {
+				return err
+			}
+			deleted[i] += len(nodes)
+		}
+		advance(1)
+		return nil
+	})
+	for _, n := range deleted {
+		result.Nodes += n
+	}
+	return fanout.First(errs)
+}
+
+// packFromEnd spreads subtrees over commits, and fills the last one first. So a
+// job too large for one commit loses only its oldest checkpoints early, and keeps
+// its newest, its graph and its counter until they go together.
+func packFromEnd(subtrees []*nodetree.Node, room int) [][]*nodetree.Node {
+	var commits [][]*nodetree.Node
+	for _, top := range slices.Backward(subtrees) {
+		nodes := slices.Collect(top.All())
+		if last := len(commits) - 1; last >= 0 && len(commits[last])+len(nodes) <= room {
+			commits[last] = append(commits[last], nodes...)
+		} else {
+			commits = append(commits, nodes)
+		}
+	}
+	slices.Reverse(commits)
+	return commits
+}
+
+// deleteEmptyNodes deletes what is left, deepest first, and releases the latch.
+func (s *flinkSurvey) deleteEmptyNodes(ctx context.Context, job string, l *latch, result *Result) error {
+	doomed, holding := s.doomed(job)
+	gone := map[*nodetree.Node]bool{}
+	for _, top := range holding {
+		for n := range top.All() {
+			gone[n] = true
+		}
+	}
+	byDepth := map[int][]*nodetree.Node{}
+	var aboveLatch []*nodetree.Node
+	for _, n := range doomed {
+		switch depth := strings.Count(n.Path, "/"); {
+		case gone[n.Node]:
+		case l.isBelow(n.Path):
+			aboveLatch = append(aboveLatch, n.Node)
+		default:
+			byDepth[depth] = append(byDepth[depth], n.Node)
+		}
+	}
+	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(byDepth))) {
+		if err := s.deleteLeaves(ctx, byDepth[depth], l.guards(), result); err != nil {
+			return err
+		}
+	}
+	if err := l.leave(ctx); err != nil {
+		return err
+	}
+	// A JobManager that has been waiting keeps these from being empty.
+	for _, n := range aboveLatch {
+		if err := s.deleteLeaves(ctx, []*nodetree.Node{n}, nil, result); err != nil {
+			return err
+		}
+	}
+	if job != "" {
+		return nil
+	}
+	return s.deleteEmptyAncestors(ctx)
+}
+
+// deleteEmptyAncestors removes "team" after "team/app", as Flink itself does.
+func (s *flinkSurvey) deleteEmptyAncestors(ctx context.Context) error {
+	for path := parentOf("/" + s.id); path != ""; path = parentOf(path) {
+		node, err := s.session.Get(ctx, path)
+		if err == nil && (node.Children > 0 || len(node.Data) > 0) {
+			return nil
+		}
+		if err == nil {
+			_, err = s.session.Commit(ctx, coord.Delete(path, node.Version))
+		}
+		if err != nil && !hasChanged(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func parentOf(path string) string { return path[:strings.LastIndexByte(path, '/')] }

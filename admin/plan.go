@@ -1,0 +1,272 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/nodetree"
+	"github.com/holdfast/holdfast/internal/terminal"
+)
+
+// DefaultMinAge is a safe age for [Admin.PlanGC].
+const DefaultMinAge = time.Hour
+
+// planFormat is the version of a plan's JSON form.
+const planFormat = 1
+
+// Action tells what a plan is for.
+type Action string
+
+// The actions.
+const (
+	ActionGC    Action = "gc"
+	ActionClean Action = "clean"
+)
+
+// Plan is what [Admin.Apply] would delete. It is plain data: it can be printed,
+// stored as JSON, and applied later or by another process.
+type Plan struct {
+	// Format is the version of this form.
+	Format  int    `json:"v"`
+	Action  Action `json:"action"`
+	Cluster string `json:"cluster"`
+	// Job is set if only that job is to be cleaned.
+	Job string `json:"job,omitempty"`
+	// MinAge is what [Admin.PlanGC] was given.
+	MinAge time.Duration `json:"min_age_ns,omitempty"`
+	// Revision and LastActivity date the cluster's newest pointer and newest file.
+	// They let a clean notice that the cluster has run since.
+	Revision     coord.Revision `json:"revision,omitempty"`
+	LastActivity time.Time      `json:"last_activity,omitzero"`
+
+	// Nodes are paths below the coordinator's root.
+	Nodes []string `json:"nodes"`
+	Files []File   `json:"files"`
+	// Bytes is the size of all Files.
+	Bytes int64 `json:"bytes"`
+	// Checkpoints has the newest of each job that a clean forgets.
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
+	// Notes are warnings for people, and say what is kept and why.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// File is a file that a plan deletes.
+type File struct {
+	// Path is a key in the storage, or the URL of a blob that Flink keeps beside it.
+	Path string `json:"path"`
+	Size int64  `json:"size"`
+}
+
+// Checkpoint names a job's newest checkpoint.
+type Checkpoint struct {
+	Job string `json:"job"`
+	ID  uint64 `json:"id"`
+	// Location is the directory from which Flink can start the job again. A clean
+	// does not touch it. It is empty if it cannot be read, and for Holdfast.
+	Location string `json:"location,omitempty"`
+}
+
+// Result counts what [Admin.Apply] has deleted.
+type Result struct {
+	Nodes int   `json:"nodes"`
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func (r *Result) addFiles(files []file) {
+	for _, f := range files {
+		r.Files++
+		r.Bytes += f.size
+	}
+}
+
+// Empty tells whether the plan deletes nothing.
+func (p Plan) Empty() bool { return len(p.Nodes)+len(p.Files) == 0 }
+
+// String gives the whole plan for people, with control characters escaped. The
+// warnings and the totals come last, where they stay in sight.
+func (p Plan) String() string {
+	var lines []string
+	add := func(format string, args ...any) { lines = append(lines, terminal.Escape(fmt.Sprintf(format, args...))) }
+	for _, path := range p.Nodes {
+		add("delete node %s", path)
+	}
+	for _, f := range p.Files {
+		add("delete file %s (%s)", f.Path, terminal.Bytes(f.Size))
+	}
+	for _, c := range p.Checkpoints {
+		if c.Location == "" {
+			add("job %s: the newest checkpoint is %d", c.Job, c.ID)
+		} else {
+			add("job %s: the newest checkpoint is %d, and its data stays in %s", c.Job, c.ID, c.Location)
+		}
+	}
+	for _, note := range p.Notes {
+		add("note: %s", note)
+	}
+	subject := fmt.Sprintf("cluster %q", p.Cluster)
+	if p.Job != "" {
+		subject = fmt.Sprintf("job %q of %s", p.Job, subject)
+	}
+	if p.Empty() {
+		add("%s %s: nothing to delete", p.Action, subject)
+	} else {
+		add("%s %s: %s and %s (%s) to delete", p.Action, subject, count(len(p.Nodes), "node"), count(len(p.Files), "file"), terminal.Bytes(p.Bytes))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func newPlan(action Action, cluster Cluster) Plan {
+	return Plan{Format: planFormat, Action: action, Cluster: cluster.ID, LastActivity: cluster.LastActivity, Nodes: []string{}, Files: []File{}}
+}
+
+func (p *Plan) addFiles(files []file) {
+	for _, f := range files {
+		p.Files = append(p.Files, File{Path: f.path, Size: f.size})
+		p.Bytes += f.size
+	}
+}
+
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// among returns those of files that the plan names.
+func (p Plan) among(files []file) []file {
+	planned := make(map[string]bool, len(p.Files))
+	for _, f := range p.Files {
+		planned[f.Path] = true
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !planned[f.path] })
+}
+
+func (p Plan) nodeSet() map[string]bool {
+	planned := make(map[string]bool, len(p.Nodes))
+	for _, path := range p.Nodes {
+		planned[path] = true
+	}
+	return planned
+}
+
+// checkUnchanged refuses a clean that would take what the plan's reader never saw.
+func (p Plan) checkUnchanged(cluster Cluster, doomed []*nodetree.Node) error {
+	const advice = "make a new plan"
+	planned := p.nodeSet()
+	for _, n := range doomed {
+		if !planned[n.Path] || n.Modified > p.Revision {
+			return refuse("the node %q was written after the plan was made; %s", n.Path, advice)
+		}
+	}
+	if cluster.LastActivity.After(p.LastActivity) {
+		return refuse("a file was written after the plan was made, so the cluster may be running; %s", advice)
+	}
+	return nil
+}
+
+func (c *call) onlyFilesRemain(cluster Cluster) string {
+	return fmt.Sprintf("only files remain, the newest from %s: there are no nodes below the root %q. If that is the wrong coordinator or root, the cluster may be running",
+		cluster.LastActivity.UTC().Format(time.RFC3339), c.root())
+}
+
+func aliveError(ephemeral *nodetree.Node) error {
+	if strings.HasPrefix(ephemeral.Name(), candidatePrefix) {
+		return fmt.Errorf("%w: another clean holds its latch. If that one was killed, try again once its session has timed out", ErrAlive)
+	}
+	return fmt.Errorf("%w: a session holds %q. Stop the cluster, and wait for its sessions to time out", ErrAlive, ephemeral.Path)
+}
+
+// PlanGC plans to delete a cluster's orphans and to finish its half-done removals.
+// The plan is safe to apply while the cluster runs.
+//
+// A Flink file counts as an orphan only once it is older than minAge, and on a
+// live cluster older than a minute. Holdfast needs no clock, and ignores minAge.
+//
+// It fails with [ErrRefused] if the cluster has no nodes, a pointer cannot be read
+// or leads outside the storage, or another root seems to use the same directory.
+func (a *Admin) PlanGC(ctx context.Context, clusterID string, minAge time.Duration) (Plan, error) {
+	return withCluster(ctx, a, "gc", clusterID, func(c *call, id string) (Plan, error) {
+		if minAge < 0 {
+			return Plan{}, fmt.Errorf("%w minimum age: %v is negative", coord.ErrInvalid, minAge)
+		}
+		s, err := c.lookAtExisting(ctx, id)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan, err := s.planGC(ctx, minAge)
+		plan.MinAge = minAge
+		return plan, err
+	})
+}
+
+// PlanClean plans to remove all that a dead cluster keeps for recovery. Nested
+// clusters, checkpoint data, savepoints and files of unknown form are kept. For a
+// cluster that does not exist, the plan is empty.
+//
+// It fails with [ErrAlive] if any session holds a node in the cluster, and with
+// [ErrRefused] if a pointer leads outside the storage.
+func (a *Admin) PlanClean(ctx context.Context, clusterID string) (Plan, error) {
+	return a.planClean(ctx, clusterID, "")
+}
+
+// PlanCleanJob is [Admin.PlanClean] for one job. The whole cluster must be dead.
+func (a *Admin) PlanCleanJob(ctx context.Context, clusterID, jobID string) (Plan, error) {
+	if jobID == "" {
+		return Plan{}, fmt.Errorf("clean cluster %.200q: %w job id: it is empty", clusterID, coord.ErrInvalid)
+	}
+	return a.planClean(ctx, clusterID, jobID)
+}
+
+func (a *Admin) planClean(ctx context.Context, clusterID, job string) (Plan, error) {
+	return withCluster(ctx, a, "clean", clusterID, func(c *call, id string) (Plan, error) {
+		s, err := c.look(ctx, id)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan := newPlan(ActionClean, s.summary())
+		if found := s.summary(); found.Nodes+found.Files > 0 {
+			if plan, err = s.planClean(ctx, job); err != nil {
+				return Plan{}, err
+			}
+		}
+		if plan.Job = job; plan.Empty() {
+			plan.note("nothing of that id was found below the root %q or in the storage", c.root())
+		}
+		return plan, nil
+	})
+}
+
+// Apply carries out a plan. It looks at the cluster again first, and refuses what
+// the planning would refuse now, as well as the clean of a cluster that has been
+// written to since. Of a gc it does the part that is still safe. For Holdfast that
+// is handlestore's Collect, which also takes orphans that are newer than the plan.
+//
+// A clean deletes pointers before files, and each job is whole or gone at every
+// moment. A leader that starts meanwhile either stops it, or finds nothing left.
+//
+// After an error, the result counts what is known to be done. Apply can then be
+// repeated, with this plan or a new one.
+func (a *Admin) Apply(ctx context.Context, plan Plan) (Result, error) {
+	if plan.Format != planFormat || plan.Action != ActionGC && plan.Action != ActionClean || plan.MinAge < 0 {
+		return Result{}, fmt.Errorf("%w plan: it has format %d and action %.20q, and this release makes no such plan", coord.ErrInvalid, plan.Format, plan.Action)
+	}
+	if plan.Empty() {
+		return Result{}, nil
+	}
+	return withCluster(ctx, a, string(plan.Action), plan.Cluster, func(c *call, id string) (result Result, _ error) {
+		s, err := c.look(ctx, id)
+		switch {
+		case err != nil:
+		case plan.Action == ActionGC:
+			err = s.applyGC(ctx, plan, &result)
+		default:
+			if err = s.applyClean(ctx, plan, &result); err == nil && plan.Job == "" {
+				err = c.storage.deleteEmptyDirs(ctx, id)
+			}
+		}
+		return result, err
+	})
+}

@@ -1,0 +1,223 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/flinktree"
+	"github.com/holdfast/holdfast/internal/nodetree"
+)
+
+// survey is one look at a cluster, by the rules of its layout.
+type survey interface {
+	summary() Cluster
+	status(ctx context.Context) (Status, error)
+	// check reads the whole of each file that verify accepts.
+	check(ctx context.Context, verify func(path string) bool) (Report, error)
+	planGC(ctx context.Context, minAge time.Duration) (Plan, error)
+	// planClean takes "" for all jobs and the cluster itself.
+	planClean(ctx context.Context, job string) (Plan, error)
+	// applyGC and applyClean do as much of an earlier plan as this survey shows to be safe.
+	applyGC(ctx context.Context, plan Plan, result *Result) error
+	applyClean(ctx context.Context, plan Plan, result *Result) error
+}
+
+// listing is what was found in a cluster's directories.
+type listing struct {
+	// files are those whose paths name the cluster, in order of path.
+	files []file
+	// strays counts the files that belong to no cluster, and stray is one of them.
+	strays int
+	stray  string
+}
+
+func (l *listing) addStray(path string) {
+	if l.strays++; l.stray == "" || path < l.stray {
+		l.stray = path
+	}
+}
+
+func (l *listing) sort() {
+	slices.SortFunc(l.files, func(a, b file) int { return strings.Compare(a.path, b.path) })
+}
+
+// keepOnly makes strays of the files of the other layout.
+func (l listing) keepOnly(layout Layout) listing {
+	isOther := func(f file) bool { return (f.flink != 0) != (layout == LayoutFlink) }
+	if slices.ContainsFunc(l.files, isOther) {
+		all := l.files
+		l.files = nil
+		for _, f := range all {
+			if isOther(f) {
+				l.addStray(f.path)
+			} else {
+				l.files = append(l.files, f)
+			}
+		}
+	}
+	return l
+}
+
+func (l listing) find(path string) (_ file, ok bool) {
+	i, ok := slices.BinarySearchFunc(l.files, path, func(f file, path string) int { return strings.Compare(f.path, path) })
+	if !ok {
+		return file{}, false
+	}
+	return l.files[i], true
+}
+
+// summarise fills in what the files tell. The jobs are those that the nodes name.
+func (l listing) summarise(c Cluster, jobs map[string]bool) Cluster {
+	for _, f := range l.files {
+		c.Files++
+		c.Bytes += f.size
+		if f.modified.After(c.LastActivity) {
+			c.LastActivity = f.modified
+		}
+		jobs[f.job] = true
+	}
+	delete(jobs, "")
+	c.JobIDs = append([]string{}, slices.Sorted(maps.Keys(jobs))...)
+	return c
+}
+
+// look lists the files first, and reads the nodes afterwards without lag. So a
+// listed file that no node names was not named at some time after the listing.
+func (c *call) look(ctx context.Context, id string) (survey, error) {
+	var found listing
+	advance := c.step("listing files", 0)
+	for _, dir := range c.storage.dirs(id) {
+		err := c.storage.list(ctx, dir, func(f file, cluster string) {
+			switch advance(1); cluster {
+			case id:
+				found.files = append(found.files, f)
+			case "":
+				found.addStray(f.path)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	found.sort()
+	root, err := c.readNodes(ctx, "/"+id)
+	if err != nil {
+		return nil, err
+	}
+	return c.recognise(ctx, id, root, found)
+}
+
+// lookAtExisting is look, for a cluster that must have a node or a file.
+func (c *call) lookAtExisting(ctx context.Context, id string) (survey, error) {
+	s, err := c.look(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if found := s.summary(); found.Nodes+found.Files == 0 {
+		return nil, fmt.Errorf("%w: it has no nodes below the root %q and no files in the storage", coord.ErrNotFound, c.root())
+	}
+	return s, nil
+}
+
+func (c *call) root() string { return cmp.Or(c.client.Root(), "/") }
+
+func (c *call) readNodes(ctx context.Context, path string) (*nodetree.Node, error) {
+	if err := c.session.Sync(ctx); err != nil {
+		return nil, err
+	}
+	advance := c.step("reading nodes", 0)
+	return nodetree.Read(ctx, c.session, path, func() { advance(1) })
+}
+
+// recognise picks a layout: by the nodes, and by the files if there are none.
+func (c *call) recognise(ctx context.Context, id string, root *nodetree.Node, found listing) (survey, error) {
+	unknown := func(problem error) (survey, error) { return newUnknownSurvey(id, root, found, problem), nil }
+	if isHoldfastCluster(root) {
+		s, err := newHoldfastSurvey(c, id, root, found)
+		if err != nil {
+			return unknown(err)
+		}
+		return s, nil
+	}
+	tree := flinktree.Parse(root, isHoldfastCluster)
+	if err := doubtAboutFlink(id, tree); err != nil {
+		return unknown(err)
+	}
+	hasFlinkFiles := slices.ContainsFunc(found.files, func(f file) bool { return f.flink != 0 })
+	if len(tree.Nodes) <= 1 && len(found.files) > 0 && !hasFlinkFiles {
+		return newHoldfastSurvey(c, id, nil, found)
+	}
+	return newFlinkSurvey(ctx, c, id, tree, found)
+}
+
+// doubtAboutFlink accepts a Flink cluster, and also no nodes or the few empty ones
+// that an interrupted clean leaves.
+func doubtAboutFlink(id string, tree *flinktree.Tree) error {
+	tops := tree.Strangers
+	for _, n := range tree.Nodes {
+		if n.Err != nil {
+			return n.Err
+		}
+	}
+	for _, top := range tops {
+		if n := top.First(func(n *nodetree.Node) bool { return n.Err != nil }); n != nil {
+			return n.Err
+		}
+		if n := top.First(func(n *nodetree.Node) bool { return n.Name() == storeIdentity }); n != nil {
+			return fmt.Errorf("%q is a handle store outside any Holdfast cluster", strings.TrimSuffix(n.Path, "/"+storeIdentity))
+		}
+	}
+	if slices.ContainsFunc(tree.Nodes, func(n flinktree.Node) bool { return n.Name() == storeIdentity }) {
+		return errors.New("it has a handle store, but is not marked as a Holdfast cluster")
+	}
+	switch {
+	case tree.Recognised() || len(tree.Nodes)+len(tops) == 0:
+	case len(tops) > 0:
+		return fmt.Errorf("neither Holdfast nor Flink makes the node %q", tops[0].Path)
+	case len(tree.Root.Data) > 0 && len(tree.Nodes) == 1:
+		return errors.New("its node holds another program's data")
+	case slices.ContainsFunc(strings.Split(id, "/")[1:], isInnerName):
+		return errors.New("its node seems to be a part of another cluster")
+	}
+	return nil
+}
+
+// isInnerName tells whether clusters have a child of this name.
+func isInnerName(name string) bool { return flinktree.IsDirName(name) || isHoldfastDirName(name) }
+
+// unknownSurvey describes what it can, and refuses all else.
+type unknownSurvey struct {
+	cluster Cluster
+	refusal error
+}
+
+func newUnknownSurvey(id string, root *nodetree.Node, found listing, problem error) unknownSurvey {
+	c := Cluster{ID: id, Layout: LayoutUnknown, Problem: problem.Error()}
+	for n := range root.All() {
+		c.Nodes++
+		c.Alive = c.Alive || n.Ephemeral
+	}
+	return unknownSurvey{found.summarise(c, map[string]bool{}), refuse("its layout is unknown: %w", problem)}
+}
+
+func (u unknownSurvey) summary() Cluster { return u.cluster }
+
+func (u unknownSurvey) status(context.Context) (Status, error) {
+	return Status{Cluster: u.cluster, Leaders: []Leader{}, Jobs: []Job{}}, nil
+}
+
+func (u unknownSurvey) check(context.Context, func(string) bool) (Report, error) {
+	return Report{}, u.refusal
+}
+
+func (u unknownSurvey) planGC(context.Context, time.Duration) (Plan, error) { return Plan{}, u.refusal }
+func (u unknownSurvey) planClean(context.Context, string) (Plan, error)     { return Plan{}, u.refusal }
+func (u unknownSurvey) applyGC(context.Context, Plan, *Result) error        { return u.refusal }
+func (u unknownSurvey) applyClean(context.Context, Plan, *Result) error     { return u.refusal }
