@@ -46,7 +46,8 @@ Exit status: 0 done, 1 failed or refused, 2 bad usage.`,
 		}
 	}
 	section("Values", a.putCommand(), a.getCommand(), a.lsCommand(), a.rmCommand(), a.holdCommand())
-	section("Clusters", a.treeCommand(), a.savepointsCommand(), a.topologyCommand())
+	section("Clusters", a.clustersCommand(), a.statusCommand(), a.checkCommand(), a.gcCommand(), a.cleanCommand(),
+		a.treeCommand(), a.savepointsCommand(), a.topologyCommand())
 	root.AddCommand(a.serveCommand(), a.versionCommand(), a.completionCommand())
 	return root
 }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/holdfast/holdfast/admin"
+	"github.com/holdfast/holdfast/coord"
+)
+
+// operator is package admin with a progress line.
+type operator struct {
+	*admin.Admin
+	app      *app
+	settings settings
+	latest   atomic.Pointer[admin.Progress]
+}
+
+func (a *app) withOperator(ctx context.Context, s settings, work func(*operator) error) error {
+	return a.connected(ctx, s, useExisting, func(c *connection) error {
+		o := &operator{app: a, settings: s}
+		var err error
+		o.Admin, err = admin.New(c.Client, c.Bucket, admin.Options{
+			StorageURL: s.Storage.String(),
+			Progress:   func(p admin.Progress) { o.latest.Store(&p) },
+		})
+		if err != nil {
+			return err
+		}
+		if s.storageIsSuspect() {
+			a.warn("--storage is not set, so files are sought in %s below the current directory", defaultStorage)
+		}
+		err = work(o)
+		switch {
+		case errors.Is(err, coord.ErrInvalid):
+			return asUsage(err)
+		case errors.Is(err, coord.ErrNotFound):
+			return fmt.Errorf(`%w; "holdfast clusters" lists those in %s`, err, s.Coord)
+		}
+		return err
+	})
+}
+
+// withProgress makes one call to package admin.
+func withProgress[T any](o *operator, call func() (T, error)) (T, error) {
+	o.latest.Store(&admin.Progress{Step: "reading"})
+	defer o.app.console.Progress(func(time.Duration) string {
+		p := o.latest.Load()
+		switch done := humanize.Comma(int64(p.Done)); {
+		case p.Total > 0:
+			return fmt.Sprintf("%s: %s of %s", p.Step, done, humanize.Comma(int64(p.Total)))
+		case p.Done > 0:
+			return p.Step + ": " + done
+		}
+		return p.Step
+	})()
+	return call()
+}

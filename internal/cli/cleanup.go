@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/admin"
+	"github.com/holdfast/holdfast/internal/terminal"
+)
+
+const yesUsage = "carry out the plan"
+
+func (a *app) gcCommand() *cobra.Command {
+	var yes bool
+	minAge := ageFlag(admin.DefaultMinAge)
+	command := a.withFlinkConf(a.action(&cobra.Command{
+		Use:   "gc",
+		Short: "Delete a cluster's orphaned files",
+		Long: `Delete the files that no pointer names, and finish removals that were cut short. It is
+safe on a live cluster. Without --yes it only prints its plan.
+
+It deletes nothing if the cluster has no nodes, if a pointer cannot be read, or if the
+pointers lead outside --storage.`,
+		Example: `  holdfast gc --cluster-id orders
+  holdfast gc --flink-conf /opt/flink/conf/config.yaml --min-age 1d --yes`,
+		SuggestFor: []string{"collect", "prune"},
+	}, func(ctx context.Context, _ []string) error {
+		s, err := a.settings()
+		if err != nil {
+			return err
+		}
+		return a.planAndApply(ctx, s, yes, func(o *operator) (admin.Plan, error) {
+			return o.PlanGC(ctx, s.ClusterID, time.Duration(minAge))
+		})
+	}))
+	command.Flags().BoolVar(&yes, "yes", false, yesUsage)
+	command.Flags().Var(&minAge, "min-age", "keep Flink's files that are younger than `AGE`; Holdfast's need no clock")
+	return command
+}
+
+func (a *app) cleanCommand() *cobra.Command {
+	var yes bool
+	var job string
+	command := a.withFlinkConf(a.action(&cobra.Command{
+		Use:   "clean",
+		Short: "Remove a dead cluster, or one of its jobs",
+		Long: `Remove all nodes and then all files of a dead cluster, or of one job in it. Without --yes
+it only prints its plan. If it is interrupted, run it again.
+
+It refuses a live cluster, but a paused process looks dead: make sure that the cluster is
+stopped for good. Savepoints and Flink's checkpoint data are never touched.
+
+To remove a whole cluster, name it, even if it is "default".`,
+		Example: `  holdfast clean --cluster-id orders
+  holdfast clean --cluster-id orders --yes
+  holdfast clean --flink-conf config.yaml --job 5f0e4c1b2a3d4e5f60718293a4b5c6d7 --yes`,
+	}, func(ctx context.Context, _ []string) error {
+		s, err := a.settings()
+		if err != nil {
+			return err
+		}
+		if err := s.checkCanClean(job); err != nil {
+			return err
+		}
+		return a.planAndApply(ctx, s, yes, func(o *operator) (admin.Plan, error) {
+			if job != "" {
+				return o.PlanCleanJob(ctx, s.ClusterID, job)
+			}
+			return o.PlanClean(ctx, s.ClusterID)
+		})
+	}))
+	command.Flags().BoolVar(&yes, "yes", false, yesUsage)
+	command.Flags().StringVar(&job, "job", "", "remove only the job with this `ID`")
+	return command
+}
+
+// checkCanClean refuses settings under which a live cluster's files would look
+// abandoned, or a dead one's be left behind.
+func (s settings) checkCanClean(job string) error {
+	switch {
+	case s.clusterIsDefault && job == "":
+		return usagef("name the cluster to remove, as with --cluster-id default")
+	case s.coordIsDefault && !s.storageIsDefault:
+		return usagef("--storage is set but --coord is not: name the coordinator that points to these files, even if it is %s", defaultCoord)
+	case s.storageIsSuspect() && s.storageErr == nil:
+		return usagef("--coord is set but --storage is not: name the storage that holds the cluster's files, even if it is %s", defaultStorage)
+	case !s.coordIsDefault && s.embeddedIsNew():
+		return fmt.Errorf("refused: there is no embedded etcd in %s to say which files are in use", s.embeddedDir())
+	}
+	return nil
+}
+
+// cleanupReport is the JSON of gc and clean.
+type cleanupReport struct {
+	Plan    admin.Plan `json:"plan"`
+	Applied bool       `json:"applied"`
+	// Removed is present with --yes, also after a failure.
+	Removed *admin.Result `json:"removed,omitempty"`
+}
+
+func (a *app) planAndApply(ctx context.Context, s settings, yes bool, makePlan func(*operator) (admin.Plan, error)) error {
+	if err := a.checkKeepsData(s); err != nil {
+		return err
+	}
+	if s.movedKeys != nil {
+		return fmt.Errorf("refused: %s moves pointers to where they are not looked for", strings.Join(s.movedKeys, ", "))
+	}
+	return a.withOperator(ctx, s, func(o *operator) error {
+		plan, err := withProgress(o, func() (admin.Plan, error) { return makePlan(o) })
+		if err != nil {
+			return err
+		}
+		if !a.flags.json {
+			fmt.Fprintln(a.stdout, strings.TrimRight(plan.String(), "\n"))
+		}
+		if !yes {
+			return a.report(cleanupReport{Plan: plan}, func() {
+				if !plan.Empty() {
+					a.println("")
+					a.println("Nothing was changed. Add --yes to carry out this plan.")
+				}
+			})
+		}
+		if err := a.stdout.Flush(); err != nil {
+			return err // Nobody saw the plan.
+		}
+		var result admin.Result
+		if !plan.Empty() {
+			result, err = withProgress(o, func() (admin.Result, error) { return o.Apply(ctx, plan) })
+		}
+		return errors.Join(err, a.report(cleanupReport{plan, err == nil, &result}, func() {
+			if !plan.Empty() {
+				a.printResult(result, err)
+			}
+		}))
+	})
+}
+
+func (a *app) printResult(result admin.Result, err error) {
+	removed := fmt.Sprintf("%s and %s (%s)", count(result.Nodes, "node"), count(result.Files, "file"), terminal.Bytes(result.Bytes))
+	a.println("")
+	if err != nil {
+		a.println("Stopped after removing %s. It is safe to run this again.", removed)
+	} else {
+		a.println("Removed %s.", removed)
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/admin"
+	"github.com/holdfast/holdfast/internal/terminal"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.withFlinkConf(a.action(&cobra.Command{
+		Use:   "status",
+		Short: "Show a cluster's leaders, jobs, checkpoints and locks",
+		Example: `  holdfast status --cluster-id orders
+  holdfast status --flink-conf /opt/flink/conf/config.yaml --json`,
+	}, func(ctx context.Context, _ []string) error {
+		s, err := a.settings()
+		if err != nil {
+			return err
+		}
+		return a.withOperator(ctx, s, func(o *operator) error {
+			status, err := withProgress(o, func() (admin.Status, error) { return o.Status(ctx, s.ClusterID) })
+			if err != nil {
+				return err
+			}
+			return a.report(status, func() { a.printStatus(status) })
+		})
+	}))
+}
+
+func (a *app) printSummary(c admin.Cluster) {
+	a.println("Cluster %s (%s): %s", c.ID, layoutOf(c), stateOf(c))
+	files := count(c.Files, "file")
+	if c.Files > 0 {
+		files += " (" + terminal.Bytes(c.Bytes) + "), the last written " + ago(c.LastActivity)
+	}
+	a.println("%s, %s, %s", count(len(c.JobIDs), "job"), count(c.Nodes, "node"), files)
+	if c.Problem != "" {
+		a.println("%s", c.Problem)
+	}
+}
+
+func (a *app) printStatus(status admin.Status) {
+	a.printSummary(status.Cluster)
+	leaders := terminal.NewTable("ELECTION", ">CANDIDATES", "LEADER", "TOKEN")
+	for _, l := range status.Leaders {
+		leaders.Add(l.Name, strconv.Itoa(l.Candidates), cmp.Or(l.Problem, l.Address, none), cmp.Or(l.Token, none))
+	}
+	if leaders.Len() > 0 {
+		a.println("")
+		a.printTables(leaders)
+	}
+	for _, job := range status.Jobs {
+		a.println("")
+		a.printJob(job)
+	}
+	if len(status.State) > 0 {
+		a.println("")
+		a.println("Values")
+		table := entryTable()
+		for _, entry := range status.State {
+			addEntry(table, entry.Name, entry)
+		}
+		a.printTables(table)
+	}
+}
+
+func (a *app) printJob(job admin.Job) {
+	facts := []string{count(len(job.Checkpoints), "checkpoint"), count(job.Blobs, "blob")}
+	if job.NextCheckpointID > 0 {
+		facts = append(facts, "next checkpoint id "+strconv.FormatUint(job.NextCheckpointID, 10))
+	}
+	if job.Graph == nil {
+		facts = append(facts, "no graph")
+	}
+	if job.Result != "" {
+		facts = append(facts, "finished ("+job.Result+" result)")
+	}
+	a.println("Job %s: %s", job.ID, strings.Join(facts, ", "))
+	table := entryTable()
+	if job.Graph != nil {
+		addEntry(table, "graph", *job.Graph)
+	}
+	for _, checkpoint := range job.Checkpoints {
+		addEntry(table, checkpointName(checkpoint.Name), checkpoint)
+	}
+	a.printTables(table)
+}
+
+// checkpointName drops the zeros that Flink pads an id with.
+func checkpointName(name string) string {
+	if id, err := strconv.ParseUint(name, 10, 64); err == nil {
+		return "checkpoint-" + strconv.FormatUint(id, 10)
+	}
+	return name
+}
+
+func entryTable() *terminal.Table {
+	table := terminal.NewTable("ENTRY", ">SIZE", "FILE", "STATE")
+	table.Indent = "  "
+	return table
+}
+
+func addEntry(table *terminal.Table, name string, entry admin.Entry) {
+	state := "not held"
+	switch {
+	case entry.Problem != "":
+		state = "UNREADABLE: " + entry.Problem
+	case entry.Marked:
+		state = "being removed"
+	case len(entry.Holders) > 0:
+		state = "held by " + strings.Join(entry.Holders, ", ")
+	}
+	table.Add(name, terminal.Bytes(entry.Size), cmp.Or(entry.File, none), state)
+}
