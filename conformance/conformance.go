@@ -49,6 +49,8 @@ type topic struct {
 var topics = []topic{
 	{"coord", coordProperties},
 	{"handlestore", storeProperties},
+	{"election", electionProperties},
+	{"ha", haProperties},
 	{"topology", topologyProperties},
 }
 

@@ -1,0 +1,169 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/blob/blobfaults"
+	"github.com/holdfast/holdfast/coord/faults"
+	"github.com/holdfast/holdfast/ha"
+)
+
+// checkpointer is one job, its current leader, and what all of its leaders were told.
+type checkpointer struct {
+	*world
+	keep    int
+	process *process
+	cluster *ha.Cluster
+	job     *ha.JobLeader
+	quit    func()
+
+	lastID uint64          // the last one given out
+	floor  uint64          // the newest checkpoint that was acknowledged or recovered
+	tried  map[uint64]bool // checkpoints that may have been stored
+}
+
+func checkpointState(id uint64) []byte { return fmt.Append(nil, "the state at ", id) }
+
+func newestCheckpointIsRecovered(w *world) {
+	c := &checkpointer{world: w, keep: 1 + w.random.IntN(3), tried: map[uint64]bool{0: true}}
+	dispatcher, quit := leadRole(w, w.newProcess().openCluster(haCluster, ha.Options{}).Dispatcher())
+	require.NoError(w, dispatcher.Graphs.Put(w.ctx, "job", nil))
+	quit()
+	c.elect()
+	for range 40 {
+		if w.random.IntN(6) == 0 {
+			c.failOver()
+		} else {
+			c.checkpointUnderFault()
+		}
+	}
+
+	c.failOver()
+	for range c.keep {
+		require.NoError(w, c.checkpoint(w.ctx))
+	}
+	paths := w.jobLayout("job").Checkpoints()
+	w.eventually("only the newest checkpoints and their files are left", func() bool {
+		files := 0
+		for _, key := range w.keys() {
+			files += strings.Count(key, paths.Prefix)
+		}
+		return files == c.keep && w.node(paths.Path).Children == c.keep+1
+	})
+}
+
+// elect starts a new process, which must recover what its predecessors were promised.
+func (c *checkpointer) elect() {
+	c.process = c.newProcess()
+	c.process.flaky(0.06)
+	c.cluster = c.process.openCluster(haCluster, ha.Options{KeepCheckpoints: c.keep})
+	c.job, c.quit = leadRole(c.world, c.cluster.Job("job"))
+	c.checkLatest()
+}
+
+func (c *checkpointer) checkLatest() {
+	latest, err := c.job.Checkpoints.Latest(c.ctx)
+	require.NoError(c, err)
+	require.GreaterOrEqual(c, latest.ID, c.floor, "a checkpoint was lost")
+	require.True(c, c.tried[latest.ID], "checkpoint %d was never added", latest.ID)
+	if c.floor = latest.ID; latest.ID > 0 {
+		require.Equal(c, checkpointState(latest.ID), latest.State)
+	}
+}
+
+func (c *checkpointer) checkpoint(ctx context.Context) error {
+	id, err := c.job.NextCheckpointID(ctx)
+	if err != nil {
+		return err
+	}
+	require.Greater(c, id, c.lastID, "an id was given out again")
+	c.lastID, c.tried[id] = id, true
+	if err = c.job.Checkpoints.Add(ctx, id, checkpointState(id)); err == nil {
+		c.floor = id
+	}
+	return err
+}
+
+// checkpointUnderFault strikes one of the requests that taking a checkpoint makes.
+func (c *checkpointer) checkpointUnderFault() {
+	p := c.process
+	commit := faults.When{Ops: faults.Commit, Path: "jobs", Skip: c.random.IntN(4), Times: 1}
+	write := blobfaults.When{Ops: blobfaults.Writes, Skip: c.random.IntN(2), Times: 1}
+	kinds := []struct {
+		name          string
+		giveUp, fatal bool
+		inject        func() anyFault
+	}{
+		{"a failed write", false, false, func() anyFault { return p.counted("fail before", p.bucket.FailBefore(write)) }},
+		{"a write's lost reply", false, false, func() anyFault { return p.counted("fail after", p.bucket.FailAfter(write)) }},
+		{"a late commit", false, false, func() anyFault { return p.faults.DeliverLate(commit) }},
+		{"giving up before a commit", true, false, func() anyFault { return p.faults.PauseBefore(commit) }},
+		{"giving up after a commit", true, false, func() anyFault { return p.faults.PauseAfter(commit) }},
+		{"expiry before a commit", false, true, func() anyFault { return p.faults.ExpireBefore(commit) }},
+		{"expiry after a commit", false, true, func() anyFault { return p.faults.ExpireAfter(commit) }},
+	}
+	kind := kinds[c.random.IntN(len(kinds))]
+	c.step("checkpoint with %s, skipping %d commits or %d writes", kind.name, commit.Skip, write.Skip)
+	injected := kind.inject()
+	ctx, giveUp := context.WithCancel(c.ctx)
+	defer giveUp()
+	var err error
+	done := c.spawn(func() { err = c.checkpoint(ctx) })
+	select {
+	case <-injected.Reached():
+		if kind.giveUp {
+			giveUp()
+		}
+	case <-done:
+	}
+	await(c.world, done, "the checkpoint")
+	injected.Release()
+
+	switch struck := injected.Fired() > 0; {
+	case struck && kind.fatal:
+		p.expire() // Another fault may have taken the request first.
+		await(c.world, c.job.Term.Context().Done(), "the end of the term")
+		c.replaceLeader()
+	case !struck:
+		require.NoError(c, err)
+	case c.random.IntN(2) == 0:
+		c.checkLatest()
+	}
+}
+
+func (c *checkpointer) failOver() {
+	switch c.random.IntN(3) {
+	case 0:
+		c.step("the leader resigns")
+		c.quit()
+	case 1:
+		c.step("the leader crashes")
+		c.process.crash()
+	case 2:
+		c.step("the leader is evicted")
+		c.evict(c.jobLayout("job").Election(), c.job.Term)
+	}
+	c.replaceLeader()
+}
+
+// replaceLeader also lets the old leader go on, as if it had only been paused.
+func (c *checkpointer) replaceLeader() {
+	old, oldCluster, quit := c.job, c.cluster, c.quit
+	c.elect()
+	require.Greater(c, c.job.Term.Token(), old.Term.Token())
+	require.Error(c, errorOf(old.NextCheckpointID(c.ctx)))
+	require.Error(c, old.Checkpoints.Add(c.ctx, c.lastID+100, nil))
+	quit()
+	_ = oldCluster.Close() // It may have crashed.
+}
+
+// anyFault is what the coordinator's and the bucket's faults have in common.
+type anyFault interface {
+	Reached() <-chan struct{}
+	Fired() int
+	Release()
+}
