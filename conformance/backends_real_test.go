@@ -12,3 +12,13 @@ func TestRealZooKeeper(t *testing.T) {
 	t.Parallel()
 	Run(t, atURL(zookeeper.New(t, zookeeper.Options{}).URL()))
 }
+
+func TestRealZooKeeperThroughProxy(t *testing.T) {
+	t.Parallel()
+	runThroughProxy(t, "zk", zookeeper.New(t, zookeeper.Options{}).Addr(), 6)
+}
+
+func TestRealEtcdThroughProxy(t *testing.T) {
+	t.Parallel()
+	runThroughProxy(t, "etcd", listeningEtcd(t), 4)
+}

@@ -22,10 +22,11 @@ type budget struct {
 	firstSeed uint64
 	scale     float64 // multiplies a property's steps
 	timeEach  time.Duration
+	shrinkFor time.Duration
 }
 
 func newBudget(properties []property, synctest bool) (budget, error) {
-	b := budget{firstSeed: 1, scale: serverShare}
+	b := budget{firstSeed: 1, scale: serverShare, shrinkFor: 30 * time.Second}
 	if synctest {
 		b.scale = 1
 	}

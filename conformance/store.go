@@ -1,3 +1,38 @@
 package conformance
 
-func storeProperties() []property { return nil }
+func storeProperties() []property {
+	return []property{
+		machine("MatchesModel", 2000, 100, storeSteps(), matchesStoreModel),
+		machine("SurvivesInterleavedCrashes", 2400, 80, interleavedSteps(), survivesInterleavedCrashes),
+		randomized("Linearizable", 1200, storeIsLinearizable),
+		randomized("GoroutinesShareAStore", 600, goroutinesShareAStore),
+		randomized("DestroyRacesWriters", 400, destroyRacesWriters),
+		randomized("GetAllSeesOneMoment", 100, getAllSeesOneMoment),
+		scenario("UnknownOutcomeKeepsTheBlob", unknownOutcomeKeepsTheBlob),
+		scenario("UnknownLockIsReleased", unknownLockIsReleased),
+		scenario("DamageIsReportedAndKept", damageIsReportedAndKept),
+		scenario("HandleStaysInsideThePrefix", handleStaysInsideThePrefix),
+		scenario("DeposedLeaderChangesNothing", deposedLeaderChangesNothing),
+		scenario("CollectSparesWhatMayBeNamed", collectSparesWhatMayBeNamed),
+		scenario("Row01RacingAdds", racingAdds),
+		scenario("Row02ReplaceDuringRemove", replaceDuringRemove),
+		scenario("Row03MarkReplyLost", markReplyLost),
+		scenario("Row04AddStallsOnMarkedEntry", addStallsOnMarkedEntry),
+		scenario("Row05VersionOfRemovedEntry", versionOfRemovedEntry),
+		scenario("Row06ExpiryInsideReplace", expiryInsideReplace),
+		scenario("Row07ReaderOvertaken", readerOvertaken),
+		scenario("Row08ReplaceReplyLost", replaceReplyLost),
+		scenario("Row09GetAllUnderChurn", getAllUnderChurn),
+		scenario("Row10GetAllFailsMidway", getAllFailsMidway),
+		scenario("Row11RemoverCannotRead", removerCannotRead),
+		scenario("Row12AddReplyLostThenExpiry", addReplyLostThenExpiry),
+		scenario("Row13ReplaceWithAbsentVersion", replaceWithAbsentVersion),
+		scenario("Row14SecondGetFails", secondGetFails),
+		scenario("Row15OldSessionsLock", oldSessionsLock),
+		scenario("Row16NestedName", nestedName),
+		scenario("Row17ClearLeavesNoBlob", clearLeavesNoBlob),
+		scenario("Row18BlobBeforePointer", blobBeforePointer),
+		scenario("Row19CrashAtEachStep", crashAtEachStep),
+		scenario("Row27ListingMeetsTrouble", listingMeetsTrouble),
+	}
+}

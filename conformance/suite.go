@@ -14,11 +14,8 @@ import (
 	"time"
 )
 
-const (
-	longestShrink = 30 * time.Second
-	// shownSteps is how much of the end of a trace a failure prints.
-	shownSteps = 80
-)
+// shownSteps is how much of the end of a trace a failure prints.
+const shownSteps = 150
 
 // suite is one call of Run.
 type suite struct {
@@ -74,7 +71,7 @@ func (s *suite) try(t *testing.T, seed uint64, trial trial, keep []int) (result 
 // shrink drops ever smaller runs of steps while the case still fails. Any failure
 // counts, since messages hold random names and a server's timing varies.
 func (s *suite) shrink(t *testing.T, trial trial, keep []int, failed *outcome) *outcome {
-	deadline := time.Now().Add(longestShrink)
+	deadline := time.Now().Add(s.budget.shrinkFor)
 	for size := len(keep) / 2; size > 0; {
 		before := len(keep)
 		for end := len(keep); end > 0 && time.Now().Before(deadline); end -= size {

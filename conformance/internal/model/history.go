@@ -39,18 +39,29 @@ var clock atomic.Int64
 func Now() Moment { return Moment(clock.Add(1)) }
 
 // Add records a call that began at start and has just returned.
-func (h *History[S]) Add(start Moment, effect Effect[S]) { h.add(start, Now(), effect) }
+func (h *History[S]) Add(start Moment, effect Effect[S]) { h.add(start, Now(), call[S]{effect, false}) }
+
+// AddPartial records a call that has just failed part-way: it has taken effect
+// by now, or never will.
+func (h *History[S]) AddPartial(start Moment, effect Effect[S]) {
+	h.add(start, Now(), call[S]{effect, true})
+}
 
 // AddUnknown records a call that may take effect at any time after start, or
 // never. Its effect must be possible in every state.
 func (h *History[S]) AddUnknown(start Moment, effect Effect[S]) {
-	h.add(start, math.MaxInt64, effect)
+	h.add(start, math.MaxInt64, call[S]{effect, false})
 }
 
-func (h *History[S]) add(start, end Moment, effect Effect[S]) {
+type call[S any] struct {
+	effect   Effect[S]
+	optional bool
+}
+
+func (h *History[S]) add(start, end Moment, c call[S]) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.calls = append(h.calls, porcupine.Operation{Input: effect, Call: int64(start), Return: int64(end)})
+	h.calls = append(h.calls, porcupine.Operation{Input: c, Call: int64(start), Return: int64(end)})
 }
 
 // Check looks for an order of the calls, each between its start and its return,
@@ -63,19 +74,25 @@ func (h *History[S]) check(initial S, equal func(a, b S) bool, limit int64) erro
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var tried atomic.Int64
-	ok := porcupine.CheckOperations(porcupine.Model{
-		Init:  func() any { return initial },
+	model := porcupine.NondeterministicModel{
+		Init:  func() []any { return []any{initial} },
 		Equal: func(a, b any) bool { return equal(a.(S), b.(S)) },
-		Step: func(state, effect, _ any) (bool, any) {
+		Step: func(state, input, _ any) (states []any) {
 			if tried.Add(1) > limit {
-				return false, state
+				return nil
 			}
-			next, possible := effect.(Effect[S])(state.(S))
-			return possible, next
+			c := input.(call[S])
+			if next, possible := c.effect(state.(S)); possible {
+				states = append(states, next)
+			}
+			if c.optional {
+				states = append(states, state)
+			}
+			return states
 		},
-	}, h.calls)
+	}
 	switch {
-	case ok:
+	case porcupine.CheckOperations(model.ToModel(), h.calls):
 		return nil
 	case tried.Load() > limit:
 		return fmt.Errorf("%w (%d calls)", ErrGaveUp, len(h.calls))

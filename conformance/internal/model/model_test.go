@@ -68,6 +68,20 @@ func TestUnknownOutcomeLandsOnceOrNever(t *testing.T) {
 	assert.ErrorIs(t, after(Seen(1), Removed(), Seen(1)), ErrNotLinearizable)
 }
 
+func TestPartialCallTakesEffectByItsReturnOrNever(t *testing.T) {
+	after := func(effects ...Effect[Entry]) error {
+		h := inTurn(Added(0, 1), Released(0))
+		h.AddPartial(Now(), Removed())
+		for _, effect := range effects {
+			h.Add(Now(), effect)
+		}
+		return h.Check(Entry{}, same)
+	}
+	assert.NoError(t, after(Seen(0)))
+	assert.NoError(t, after(Seen(1)))
+	assert.ErrorIs(t, after(Seen(1), Seen(0)), ErrNotLinearizable)
+}
+
 func TestUnfinishedSearchIsAFailure(t *testing.T) {
 	assert.ErrorIs(t, inTurn(Seen(0), Seen(0), Seen(0)).check(Entry{}, same, 2), ErrGaveUp)
 }
