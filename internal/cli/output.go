@@ -74,8 +74,11 @@ func count(n int, noun string) string {
 const none = "-"
 
 func ago(t time.Time) string {
-	if t.IsZero() {
+	switch {
+	case t.IsZero():
 		return none
+	case time.Since(t).Abs() < time.Second:
+		return "just now"
 	}
 	return humanize.Time(t)
 }

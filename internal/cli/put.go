@@ -48,11 +48,11 @@ func (a *app) put(ctx context.Context, args []string) error {
 		source = file
 	}
 	return a.withValues(ctx, s, mayCreate, func(v values) error {
-		if err := v.join(ctx); err != nil {
+		if err := a.checkStorageFor(ctx, v, name); err != nil {
 			return err
 		}
-		if s.storageIsSuspect() {
-			a.warn("--storage is not set, so the value goes to %s and can be read only from this directory", defaultStorage)
+		if err := v.join(ctx); err != nil {
+			return err
 		}
 		size, err := a.upload(ctx, v, name, source)
 		if errors.Is(err, handlestore.ErrCorrupt) {
@@ -63,6 +63,20 @@ func (a *app) put(ctx context.Context, args []string) error {
 		}
 		return a.report(transferred{name, size}, func() {})
 	})
+}
+
+// checkStorageFor keeps a put from quietly pointing an entry to where its other
+// readers cannot follow.
+func (a *app) checkStorageFor(ctx context.Context, v values, name string) error {
+	switch elsewhere, suspect := v.storedElsewhere(ctx, name), v.settings.storageIsSuspect(); {
+	case elsewhere && suspect:
+		return fmt.Errorf("refused: --storage is not set, and the present value of %q is not in %s: name the storage that its readers use", name, defaultStorage)
+	case elsewhere:
+		a.warn("the old value of %q is not in %s: readers that use other storage will not find the new one", name, v.settings.Storage)
+	case suspect:
+		a.warn("--storage is not set, so the value goes to %s and can be read only from this directory", defaultStorage)
+	}
+	return nil
 }
 
 func openInput(ctx context.Context, path string) (*os.File, error) {

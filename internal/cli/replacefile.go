@@ -7,7 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 )
+
+// descriptorPattern matches the names of files that the shell has opened.
+var descriptorPattern = regexp.MustCompile(`^/(dev/std|dev/fd/|proc/\w+/fd/)`)
 
 // replaceFile puts what fill writes at path, and leaves path as it was if fill
 // fails. A new file is private to its owner, as the stored value is.
@@ -15,13 +19,17 @@ func replaceFile(ctx context.Context, path string, fill func(io.Writer) error) e
 	failure := func(err error) error { return fmt.Errorf("write %s: %w", path, withoutPath(err)) }
 	old, err := os.Stat(path)
 	exists := err == nil
-	if exists && !old.Mode().IsRegular() {
-		// A device or a pipe must not be replaced.
-		file, err := await(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY, 0) })
+	if exists {
+		// This also refuses a read-only file, which a rename would not.
+		file, err := await(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) })
 		if err != nil {
 			return failure(err)
 		}
-		return errors.Join(fill(outputWriter{interruptibleWriter(ctx, file)}), file.Close())
+		if !old.Mode().IsRegular() || descriptorPattern.MatchString(path) {
+			// A device or a pipe must not be replaced.
+			return errors.Join(fill(outputWriter{interruptibleWriter(ctx, file)}), file.Close())
+		}
+		_ = file.Close() // Nothing was written.
 	}
 	target := path
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

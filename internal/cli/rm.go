@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/holdfast/holdfast/blob"
 )
 
 func (a *app) rmCommand() *cobra.Command {
@@ -83,13 +81,4 @@ func (a *app) remove(ctx context.Context, v values, name string) (result string,
 		a.warn(`the value of %q was not in %s; if it is in other storage, "holdfast gc" deletes it there`, name, v.settings.Storage)
 	}
 	return "removed", nil
-}
-
-// storedElsewhere tells whether an entry is whole and its value surely absent.
-func (v values) storedElsewhere(ctx context.Context, name string) bool {
-	entry, err := v.Peek(ctx, name)
-	if err == nil {
-		_, err = v.Bucket.Stat(ctx, entry.Key)
-	}
-	return errors.Is(err, blob.ErrNotFound)
 }

@@ -73,6 +73,20 @@ func (a *app) settingsFor(names ...string) (settings, error) {
 	return a.settings()
 }
 
+// storedElsewhere tells whether there is an entry whose value the storage lacks.
+func (v values) storedElsewhere(ctx context.Context, name string) bool {
+	entry, err := v.Peek(ctx, name)
+	if err != nil {
+		return false
+	}
+	// Unlike the bucket, the entry can tell a missing value from one just replaced.
+	r, err := entry.Open(ctx)
+	if err == nil {
+		_ = r.Close() // Nothing was read.
+	}
+	return errors.Is(err, handlestore.ErrCorrupt)
+}
+
 func (v values) errNoEntry(name string) error {
 	return fmt.Errorf("there is no entry %q in cluster %q", name, v.settings.ClusterID)
 }
