@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -25,16 +24,12 @@ var (
 	openers   = map[string]Opener{"file": openFileURL, "mem": openMemoryURL}
 )
 
-// Register makes [Open] hand URLs of scheme to open. Call it from an init
-// function. It panics if the scheme is taken.
+// Register makes [Open] hand URLs of scheme to open, in place of any earlier
+// opener. Call it from an init function.
 func Register(scheme string, open Opener) {
 	openersMu.Lock()
 	defer openersMu.Unlock()
-	scheme = strings.ToLower(scheme)
-	if openers[scheme] != nil {
-		panic("blob: the scheme " + scheme + " is registered twice")
-	}
-	openers[scheme] = open
+	openers[strings.ToLower(scheme)] = open
 }
 
 // Open opens the bucket that url names, and creates nothing.
@@ -80,13 +75,9 @@ func invalidURL(cause error) error {
 }
 
 func openPath(path string) (Bucket, error) {
-	// No shell expands a path that comes from a configuration file.
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, fmt.Errorf("blob: open %q: %w", path, err)
-		}
-		path = home + path[1:]
+	path, err := location.ExpandHome(path)
+	if err != nil {
+		return nil, fmt.Errorf("blob: %w", err)
 	}
 	return OpenDir(path, DirOptions{})
 }

@@ -107,10 +107,10 @@ func TestSubOfABadDirectoryRefusesEveryCall(t *testing.T) {
 var registered = blob.NewMemory()
 
 func init() {
+	blob.Register("test", func(context.Context, string) (blob.Bucket, error) { return nil, blob.ErrInvalid }) // to be replaced
 	blob.Register("Test", func(context.Context, string) (blob.Bucket, error) { return registered, nil })
 }
 
 func TestRegister(t *testing.T) {
 	assert.Same(t, registered, openURL(t, "test://anything"))
-	assert.Panics(t, func() { blob.Register("file", nil) })
 }

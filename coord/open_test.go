@@ -48,6 +48,8 @@ func TestOpenExplainsABadURL(t *testing.T) {
 		"mem://x/a/../b":                 "reserved",
 		"mem://x/zookeeper":              "reserved for the server",
 		"mem://me:hunter2/hunter2@x/app": "%2F",
+		"mem://me:?hunter2@x":            "%3F",
+		"mem://:hunter2/x@x":             "%2F",
 		"mem://me:hunter2?hunter2@x/app": "%3F",
 	} {
 		_, err := coord.Open(t.Context(), url)

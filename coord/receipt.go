@@ -90,11 +90,36 @@ func (c *call) takeReceipt() (*receipt, error) {
 	if r := p.takeIdle(); r != nil {
 		return r, nil
 	}
-	r, err := c.makeReceipt()
-	if err != nil {
-		<-p.slots
+	return c.awaitNewReceipt()
+}
+
+// awaitNewReceipt makes a receipt that outlasts an impatient caller. If each one
+// left its attempt behind, a slow server would gather receipts without bound.
+func (c *call) awaitNewReceipt() (*receipt, error) {
+	type result struct {
+		receipt *receipt
+		err     error
 	}
-	return r, err
+	s, made := c.session, make(chan result)
+	s.spawn(func() {
+		r, err := s.backgroundCall(c.kind).makeReceipt()
+		if err != nil {
+			<-s.receipts.slots
+		}
+		select {
+		case made <- result{r, err}:
+		case <-c.ctx.Done():
+			if err == nil {
+				s.receipts.put(r)
+			}
+		}
+	})
+	select {
+	case m := <-made:
+		return m.receipt, m.err
+	case <-c.ctx.Done():
+		return nil, c.interrupted()
+	}
 }
 
 func (c *call) makeReceipt() (*receipt, error) {

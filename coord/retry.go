@@ -29,6 +29,11 @@ func (s *Session) do(ctx context.Context, kind, path string, run func(*call) err
 	return err
 }
 
+// backgroundCall returns a call that only the session's end interrupts.
+func (s *Session) backgroundCall(kind string) *call {
+	return &call{session: s, kind: kind, caller: context.Background(), ctx: s.life}
+}
+
 // bind returns a context that also ends with the session.
 func (s *Session) bind(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)

@@ -132,3 +132,27 @@ func TestConnectFailures(t *testing.T) {
 		assert.Equal(t, 1, denying.tries)
 	})
 }
+
+func TestImpatientCallersLeaveNoPileOfReceipts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fake := memfake.New()
+		slowReplies := intercept.Wrapper(func(ctx context.Context, _ intercept.Request, send send) error {
+			err := send(ctx)
+			select {
+			case <-time.After(time.Minute):
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+		commit(t, newSession(t, fake), coord.Create("/n", nil))
+		s := newSession(t, fake, coord.WithWrapper(slowReplies))
+		for range 1000 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			_, err := s.Commit(ctx, bump)
+			cancel()
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		assert.Len(t, rawChildren(t, fake, "/app/"+receipts), 1+256)
+	})
+}

@@ -57,7 +57,7 @@ func (s *Session) settleLater(r *receipt, reason error, conclude func(Revision))
 	unknown := &UnknownOutcomeError{reason: reason, settled: make(chan struct{})}
 	settle := func() {
 		defer close(unknown.settled)
-		c := &call{session: s, kind: "commit", caller: context.Background(), ctx: s.life}
+		c := s.backgroundCall("commit")
 		revision, err := c.settle(r)
 		for err != nil && c.backOff(err) == nil {
 			revision, err = c.settle(r)

@@ -57,12 +57,11 @@ func (s *core) collect(ctx context.Context) (findings, error) {
 			return findings{}, err
 		}
 	}
-	s.deleteGarbage(ctx)
 	errs := fanout.Each(len(found.marked), func(i int) (err error) {
 		defer describe(&err, "entry", found.marked[i].name)
 		return s.finishForAnother(ctx, found.marked[i])
 	})
-	return found, s.join(ctx, append(errs, s.deleteBlobs(ctx, found.Orphans)))
+	return found, s.join(ctx, append(errs, s.deleteBlobs(ctx, found.Orphans), s.deleteGarbage(ctx)))
 }
 
 // survey depends on its order. A listed blob's writer registered before the

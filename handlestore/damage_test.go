@@ -1,6 +1,7 @@
 package handlestore_test
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -119,4 +120,45 @@ func (w *world) tagPath(name string) string {
 	tags := slices.DeleteFunc(w.children("/s/"+name), func(child string) bool { return child == "locks" })
 	require.Len(w, tags, 1)
 	return "/s/" + name + "/" + tags[0]
+}
+
+func TestEntryThatLostItsTagIsRecoveredAsDamagedAndKeptWhileHeld(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.process(), w.process()
+		a.add("x")
+		w.commit(coord.Delete(w.tagPath("x"), 0))
+		_, err := b.GetAndLock(w.ctx, "x")
+		require.ErrorIs(w, err, handlestore.ErrCorrupt)
+		entries, err := b.GetAllAndLock(w.ctx)
+		require.NoError(w, err)
+		require.Len(w, entries, 1)
+		require.ErrorIs(w, entries[0].Err, handlestore.ErrCorrupt)
+
+		assert.False(w, a.remove("x"))
+		assert.Len(w, w.keys(), 1)
+	})
+}
+
+func TestDestroyRemovesAnyDamage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.process()
+		p.add("x")
+		w.commit(coord.Create("/s/x/y", nil), coord.Create("/s/x/y/z", nil), coord.Set("/s/.store", []byte("junk"), 0))
+		require.NoError(w, p.Destroy(w.ctx))
+		assert.Empty(w, w.children("/"))
+		assert.Empty(w, w.keys())
+	})
+}
+
+func TestLaterFormatIsToldFromDamage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.process()
+		p.add("x")
+		for data, isLater := range map[string]bool{`{"v":2,"key":[]}`: true, `{"v":1}`: false} {
+			w.commit(coord.Set("/s/x", []byte(data), coord.AnyVersion))
+			_, err := p.Peek(w.ctx, "x")
+			require.ErrorIs(w, err, handlestore.ErrCorrupt)
+			assert.Equal(w, isLater, errors.Is(err, errors.ErrUnsupported))
+		}
+	})
 }

@@ -36,8 +36,9 @@ func (s *core) destroy(ctx context.Context) error {
 	if err := s.clear(ctx); err != nil {
 		return err
 	}
+	// With no entry left, only the store's id can be corrupt. Then no blob is known to be ours.
 	found, err := s.collect(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrCorrupt) {
 		return err
 	}
 	ops := []coord.Op{coord.Delete(s.identityPath(), coord.AnyVersion), coord.Delete(s.path, coord.AnyVersion)}

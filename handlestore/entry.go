@@ -80,7 +80,10 @@ func (s *core) read(ctx context.Context, name string) (record, error) {
 
 // readLive takes a marked entry for absent, and a damaged one for an error.
 func (s *core) readLive(ctx context.Context, name string) (record, error) {
-	r, err := s.read(ctx, name)
+	return live(s.read(ctx, name))
+}
+
+func live(r record, err error) (record, error) {
 	switch {
 	case err != nil:
 		return record{}, err
@@ -88,6 +91,20 @@ func (s *core) readLive(ctx context.Context, name string) (record, error) {
 		return record{}, coord.ErrNotFound
 	}
 	return r, r.corrupt
+}
+
+// doubtMark corrects the record of an entry that seems marked although the store
+// has just locked it. Unless Clear took the lock, the entry has lost its tag.
+func (s *core) doubtMark(ctx context.Context, r record) (record, error) {
+	l, held := s.heldLock(r.name)
+	if !r.marked || !held {
+		return r, nil
+	}
+	_, err := s.session.Get(ctx, l.path)
+	if err == nil {
+		r.marked, r.corrupt = false, errNodesMissing
+	}
+	return r, ignoreNotFound(err)
 }
 
 // children takes an absent node for an empty one.

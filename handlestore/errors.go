@@ -15,7 +15,9 @@ var (
 	// the entry again.
 	ErrReplaced = errors.New("the value was replaced")
 	// ErrCorrupt means that a handle cannot be understood, or that its blob is
-	// missing or fails its checksum. Trying again will not help.
+	// missing or fails its checksum. Trying again will not help. If a later
+	// release wrote the handle, the error also matches [errors.ErrUnsupported]:
+	// then the data is good, so upgrade and remove nothing.
 	ErrCorrupt = errors.New("corrupt")
 	// ErrClosed means that the store is closed.
 	ErrClosed = errors.New("the store is closed")

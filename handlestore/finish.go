@@ -57,9 +57,15 @@ func (s *core) removeIfDamaged(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	// The tag goes together with the entry, which would otherwise look damaged.
 	var ops []coord.Op
 	for _, child := range children {
-		ops = append(ops, coord.Delete(s.entryPath(name)+"/"+child, coord.AnyVersion))
+		path := s.entryPath(name) + "/" + child
+		if child == r.handle.Tag {
+			ops = append(ops, coord.Delete(path, coord.AnyVersion))
+		} else if err := s.session.DeleteTree(ctx, path, s.guards...); err != nil {
+			return err
+		}
 	}
 	err = s.commit(ctx, append(ops, coord.Delete(s.entryPath(name), coord.AnyVersion))...)
 	if refusedWith(err, coord.ErrNotFound) {

@@ -2,6 +2,7 @@ package handlestore
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strconv"
@@ -77,7 +78,7 @@ func decodeIdentity(data []byte) (id string, _ error) {
 func checkFormat(what string, format int, decodeErr error) error {
 	switch {
 	case format > formatVersion:
-		return fmt.Errorf("%w: %s has format %d, and this release reads format %d: upgrade Holdfast", ErrCorrupt, what, format, formatVersion)
+		return newerFormatError{what: what, format: format}
 	case decodeErr != nil:
 		return fmt.Errorf("%w: %s cannot be read: %w", ErrCorrupt, what, decodeErr)
 	case format != formatVersion:
@@ -85,6 +86,18 @@ func checkFormat(what string, format int, decodeErr error) error {
 	}
 	return nil
 }
+
+// newerFormatError is as unreadable as damage is, but the data is good.
+type newerFormatError struct {
+	what   string
+	format int
+}
+
+func (e newerFormatError) Error() string {
+	return fmt.Sprintf("%s has format %d, and this release reads format %d: upgrade Holdfast", e.what, e.format, formatVersion)
+}
+
+func (newerFormatError) Unwrap() []error { return []error{ErrCorrupt, errors.ErrUnsupported} }
 
 func formatKey(storeID, writerID string, n uint64) string {
 	return storeID + "-" + writerID + "-" + strconv.FormatUint(n, 10)

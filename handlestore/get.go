@@ -35,7 +35,10 @@ func (s *core) lockAndRead(ctx context.Context, name string) (_ record, taken []
 	if errs[0] != nil {
 		return record{}, nil, errs[0]
 	}
-	r, err := s.readLive(ctx, name)
+	r, err := s.read(ctx, name)
+	if err == nil {
+		r, err = live(s.doubtMark(ctx, r))
+	}
 	if err != nil {
 		s.giveBack(ctx, taken)
 		return record{}, nil, err

@@ -13,6 +13,9 @@ import (
 // returned with its Err set. Any other failure fails the call, which then keeps
 // no new lock.
 //
+// It ends once no entry has been added for about three round trips, so bound it
+// with ctx if other stores may add faster than that.
+//
 // The number of entries that one session can lock is bounded by
 // [coord.MaxEphemeralBytes]: about 13,000 if their paths have 55 bytes.
 func (s *Store[T]) GetAllAndLock(ctx context.Context) (_ []Entry[T], err error) {
@@ -76,6 +79,9 @@ func (c *census) lock(ctx context.Context, names []string) error {
 	}
 	records, errs := s.readEach(ctx, names)
 	for i, r := range records {
+		if errs[i] == nil {
+			r, errs[i] = s.doubtMark(ctx, r)
+		}
 		before, wasUnlockable := c.unlockable[names[i]]
 		delete(c.unlockable, names[i])
 		switch {

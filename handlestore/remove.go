@@ -64,6 +64,7 @@ func (s *Store[T]) ReleaseAndTryRemoveAll(ctx context.Context) (kept []string, e
 // past a failure, joins the errors, and can be repeated.
 func (s *Store[T]) Clear(ctx context.Context) (err error) {
 	defer describe(&err, "clear", s.path)
+	defer s.tidyAfter(&err)
 	leave, err := s.enterAll(ctx)
 	if err != nil {
 		return err
@@ -98,18 +99,19 @@ func (s *core) currentNames(ctx context.Context) ([]string, error) {
 // tryRemove marks an entry by deleting its "locks" node. The server refuses that
 // while a lock is held, and afterwards nobody can take one.
 func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ error) {
-	mark := coord.Delete(s.locksPath(name), coord.AnyVersion)
-	ops := []coord.Op{mark}
+	tag := ""
 	if l, held := s.heldLock(name); held && l.known != (Version{}) {
 		// The version shows that the blob to delete is still the one we know.
-		err := s.commit(ctx, coord.Delete(l.path, coord.AnyVersion), coord.Check(s.entryPath(name), l.known.sets), mark)
+		err := s.commit(ctx,
+			coord.Delete(l.path, coord.AnyVersion),
+			coord.Check(s.entryPath(name), l.known.sets),
+			coord.Delete(s.locksPath(name), coord.AnyVersion))
 		switch {
 		case err == nil:
 			s.forget(name)
 			return finished(s.finish(ctx, name, l.known))
 		case refusedWith(err, coord.ErrNotEmpty), refusedWith(err, coord.ErrBadVersion):
-			// The caller means the entry that it holds, and not one added after the release.
-			ops = []coord.Op{coord.Check(s.tagPath(name, l.known.tag), coord.AnyVersion), mark}
+			tag = l.known.tag
 		case !refusedWith(err, coord.ErrNotFound):
 			s.giveBack(ctx, []string{name})
 			return false, err
@@ -121,7 +123,7 @@ func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ erro
 	if err := s.dropUnwanted(ctx, name); err != nil {
 		return false, err
 	}
-	err := s.commit(ctx, ops...)
+	err := s.mark(ctx, name, tag)
 	switch {
 	case refusedWith(err, coord.ErrNotEmpty):
 		return false, nil
@@ -129,6 +131,24 @@ func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ erro
 		return false, err
 	}
 	return finished(s.finishUnread(ctx, name))
+}
+
+// mark spares any entry but the one with the tag, if one is given: a holder means
+// the entry that it held, and not one that was added after its release.
+func (s *core) mark(ctx context.Context, name, tag string) error {
+	mark := coord.Delete(s.locksPath(name), coord.AnyVersion)
+	if tag == "" {
+		return s.commit(ctx, mark)
+	}
+	err := s.commit(ctx, coord.Check(s.tagPath(name, tag), coord.AnyVersion), mark)
+	if !failedAt(err, s.tagPath(name, tag), coord.ErrNotFound) {
+		return err
+	}
+	r, err := s.read(ctx, name)
+	if err != nil || r.handle.Tag != tag {
+		return ignoreNotFound(err)
+	}
+	return s.commit(ctx, mark) // The entry is still there, and has lost its tag.
 }
 
 func finished(err error) (removed bool, _ error) { return err == nil, err }

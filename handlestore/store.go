@@ -1,6 +1,7 @@
 package handlestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ const (
 
 	maxGuards     = 16
 	maxOwnerBytes = 1024
-	// longestClose bounds Close when the bucket, or another call, is stuck.
+	// longestClose bounds Close when another call is stuck.
 	longestClose = 30 * time.Second
 )
 
@@ -70,6 +71,7 @@ type core struct {
 	unwanted   map[string][]leftover // by entry name
 	garbage    []string              // bucket keys that no entry will name
 	tidyIsOwed bool
+	isSweeping bool
 }
 
 // New returns a store that works through session. It sends no request.
@@ -143,20 +145,20 @@ func CheckName(name string) error {
 
 // Close releases the store's locks and keeps its entries. It leaves the session
 // open. It takes no context, so that it also works once the caller's has ended;
-// it returns when the session ends, and after 30 seconds at the latest. If it
+// it returns when the session ends, and after 35 seconds at the latest. If it
 // fails, call it again or close the session.
 func (s *Store[T]) Close() error {
 	s.mu.Lock()
 	s.endLife()
 	s.mu.Unlock()
 	s.background.Wait()
+	defer s.sweepOnceMore() // last, so that a stuck bucket keeps no lock
 
 	ctx, cancel := context.WithTimeout(context.Background(), longestClose)
 	defer cancel()
 	done, err := s.turns.takeAll(ctx)
 	if err == nil {
 		defer done()
-		s.deleteGarbage(ctx)
 		s.disownAll()
 		if err = s.retireWriter(ctx); err == nil {
 			err = s.dropAllUnwanted(ctx)
@@ -187,6 +189,14 @@ func (s *core) checkCall(name string) error {
 func (s *core) commit(ctx context.Context, ops ...coord.Op) error {
 	_, err := s.session.Commit(ctx, slices.Concat(s.guards, ops)...)
 	return err
+}
+
+// interruption is nil until the context or the session has ended.
+func (s *core) interruption(ctx context.Context) error {
+	if ctx.Err() != nil && s.session.Err() != nil {
+		return fmt.Errorf("%w, and %w", s.session.Err(), ctx.Err())
+	}
+	return cmp.Or(s.session.Err(), ctx.Err())
 }
 
 func (s *core) join(ctx context.Context, errs []error) error {

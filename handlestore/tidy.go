@@ -10,12 +10,13 @@ import (
 	"github.com/holdfast/holdfast/internal/fanout"
 )
 
-// leftover is an ephemeral node that the store no longer wants.
+// leftover is what a call left for later: an ephemeral node to delete, a commit
+// to settle, or both.
 type leftover struct {
 	name string // the entry's, or identityName for a writer's registration
 	path string
-	// creation is set if the node may yet appear. It must be settled first.
-	creation *coord.UnknownOutcomeError
+	// unsettled is settled first, since it may yet create the node.
+	unsettled *coord.UnknownOutcomeError
 }
 
 // disown turns held locks into leftovers.
@@ -43,10 +44,11 @@ func (s *core) abandon(l leftover) {
 	s.unwanted[l.name] = append(s.unwanted[l.name], l)
 }
 
-// abandonIfUnknown takes note of a node that a failed commit may have created.
+// abandonIfUnknown takes note of a commit that may yet land, and of the
+// ephemeral node that it would create, if any.
 func (s *core) abandonIfUnknown(name, path string, commitErr error) {
 	if unknown, ok := errors.AsType[*coord.UnknownOutcomeError](commitErr); ok {
-		s.abandon(leftover{name: name, path: path, creation: unknown})
+		s.abandon(leftover{name: name, path: path, unsettled: unknown})
 	}
 }
 
@@ -73,14 +75,19 @@ func (s *core) dropUnwanted(ctx context.Context, names ...string) error {
 
 	gone := func(err error) bool { return refusedWith(err, coord.ErrNotFound) }
 	errs := fanout.Batches(leftovers, coord.MaxOps, func(batch []leftover) error {
-		ops := make([]coord.Op, len(batch))
-		for i, l := range batch {
-			if l.creation != nil {
-				if _, err := l.creation.Resolve(ctx); errors.Is(err, coord.ErrOutcomeUnknown) {
-					return errors.Join(ctx.Err(), s.session.Err())
+		var ops []coord.Op
+		for _, l := range batch {
+			if l.unsettled != nil {
+				if _, err := l.unsettled.Resolve(ctx); errors.Is(err, coord.ErrOutcomeUnknown) {
+					return s.interruption(ctx)
 				}
 			}
-			ops[i] = coord.Delete(l.path, coord.AnyVersion)
+			if l.path != "" {
+				ops = append(ops, coord.Delete(l.path, coord.AnyVersion))
+			}
+		}
+		if len(ops) == 0 {
+			return nil
 		}
 		_, err := s.session.Commit(ctx, ops...)
 		return err
@@ -95,33 +102,6 @@ func (s *core) dropUnwanted(ctx context.Context, names ...string) error {
 	return fanout.First(errs)
 }
 
-// discard deletes a blob that no entry names or ever will. Its failure is not
-// the caller's: the store tries again later, and Collect after that.
-func (s *core) discard(ctx context.Context, key string) {
-	if s.bucket.Delete(ctx, s.prefix+key) != nil {
-		s.mu.Lock()
-		s.garbage = append(s.garbage, s.prefix+key)
-		s.mu.Unlock()
-		s.tidySoon()
-	}
-}
-
-func (s *core) deleteGarbage(ctx context.Context) {
-	s.mu.Lock()
-	keys := s.garbage
-	s.garbage = nil
-	s.mu.Unlock()
-	if len(keys) == 0 {
-		return
-	}
-	if err := s.bucket.Delete(ctx, keys...); err != nil {
-		s.session.Client().Logger().Warn("could not delete spare blobs", "store", s.path, "count", len(keys), "error", err)
-		s.mu.Lock()
-		s.garbage = append(s.garbage, keys...)
-		s.mu.Unlock()
-	}
-}
-
 // tidyAfter hands to the background what a failed call has left.
 func (s *core) tidyAfter(err *error) {
 	if *err != nil {
@@ -132,23 +112,24 @@ func (s *core) tidyAfter(err *error) {
 func (s *core) tidySoon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tidyIsOwed || s.life.Err() != nil || len(s.unwanted)+len(s.garbage) == 0 {
-		return
+	if !s.tidyIsOwed && len(s.unwanted) > 0 && s.life.Err() == nil {
+		s.tidyIsOwed = true
+		s.background.Go(s.tidy)
 	}
-	s.tidyIsOwed = true
-	s.background.Go(s.tidy)
 }
 
-// tidy makes one pass. What it cannot delete waits for the next pass, or Close.
+// tidy goes name by name, so that a slow call on one holds up no other. What it
+// cannot delete waits for the next call on its name, or for Close.
 func (s *core) tidy() {
 	s.mu.Lock()
 	s.tidyIsOwed = false
-	hasLeftovers := len(s.unwanted) > 0
+	names := slices.Collect(maps.Keys(s.unwanted))
 	s.mu.Unlock()
-	if hasLeftovers {
-		if leave, err := s.enterAll(s.life); err == nil {
+	fanout.Each(len(names), func(i int) error {
+		leave, err := s.enter(s.life, names[i])
+		if err == nil {
 			leave()
 		}
-	}
-	s.deleteGarbage(s.life)
+		return err
+	})
 }

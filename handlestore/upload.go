@@ -51,11 +51,12 @@ func (s *core) write(ctx context.Context, name string, c content, point func(con
 	}
 	u, err := s.upload(ctx, c)
 	if err != nil {
-		return Version{}, err
+		return Version{}, s.withoutDoubt(ctx, err)
 	}
 	defer func() {
 		if u.spare != "" {
 			s.discard(ctx, u.spare)
+			err = s.withoutDoubt(ctx, err)
 		}
 	}()
 	leave, err := s.enter(ctx, name)
@@ -64,6 +65,15 @@ func (s *core) write(ctx context.Context, name string, c content, point func(con
 	}
 	defer leave()
 	return point(ctx, name, u)
+}
+
+// withoutDoubt is for a call that failed before its deciding commit. If a step on
+// the way has an unknown outcome, the caller must not take that for the call's.
+func (s *core) withoutDoubt(ctx context.Context, err error) error {
+	if !errors.Is(err, coord.ErrOutcomeUnknown) {
+		return err
+	}
+	return cmp.Or(s.interruption(ctx), fmt.Errorf("a step before the write failed: %s", err.Error()))
 }
 
 func (s *core) upload(ctx context.Context, c content) (*upload, error) {

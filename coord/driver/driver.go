@@ -8,6 +8,8 @@
 //
 // The data is a tree. The node "/" always exists and is never written. Any other
 // node needs a persistent parent, and can be deleted only when it has no children.
+//
+// The interfaces here never gain a method. Anything new will be an optional one.
 package driver
 
 import (

@@ -14,11 +14,11 @@ func init() {
 
 func openURL(_ context.Context, target driver.Target) (driver.Driver, error) {
 	if _, err := memberAddresses(target.Hosts); err != nil {
-		return nil, err
+		return nil, &driver.Error{Code: driver.Invalid, Err: err}
 	}
 	settings, err := security.Parse(target)
 	if err != nil {
-		return nil, err
+		return nil, &driver.Error{Code: driver.Invalid, Err: err}
 	}
 	return New(Config{
 		Servers:     target.Hosts,

@@ -47,7 +47,7 @@ func Parse(raw string) (URL, error) {
 	if afterSlashes, ok := strings.CutPrefix(rest, "//"); ok {
 		authority, _, _ := strings.Cut(afterSlashes, "/")
 		rest = afterSlashes[len(authority):]
-		if mayHoldCutPassword(authority, rest+query) {
+		if mayHoldCutPassword(u.Scheme, authority, rest+query) {
 			return URL{}, errors.New(`the URL has an "@" after its host: write "/" in a password as %2F, "?" as %3F, and any other "@" as %40`)
 		}
 		if at := strings.LastIndex(authority, "@"); at >= 0 {
@@ -65,8 +65,9 @@ func Parse(raw string) (URL, error) {
 
 // mayHoldCutPassword spots user:pass/word@host, whose pieces would otherwise be
 // shown in errors as a host and a path.
-func mayHoldCutPassword(authority, rest string) bool {
-	return strings.Index(authority, ":") > 0 && !strings.HasSuffix(authority, ":") && strings.Contains(rest, "@")
+func mayHoldCutPassword(scheme, authority, rest string) bool {
+	isDrive := scheme == "file" && len(authority) == len("C:")
+	return strings.Contains(authority, ":") && !isDrive && strings.Contains(rest, "@")
 }
 
 func parseOptions(query string) (map[string]string, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/internal/location"
 )
 
 func init() {
@@ -43,10 +44,15 @@ var (
 	urlUsers = map[*Server]int{}
 )
 
+var errURLForm = errors.New("an embedded URL has a directory and no host or user: write embedded:///ROOT?dir=PATH")
+
 func openURL(ctx context.Context, target driver.Target) (driver.Driver, error) {
-	dir := target.Options["dir"]
+	dir, err := location.ExpandHome(target.Options["dir"])
+	if err != nil {
+		return nil, err
+	}
 	if dir == "" || len(target.Hosts) > 0 || target.Username+target.Password != "" {
-		return nil, errors.New("an embedded URL has a directory and no host or user: write embedded:///ROOT?dir=PATH")
+		return nil, &driver.Error{Code: driver.Invalid, Err: errURLForm}
 	}
 	urlMu.Lock()
 	defer urlMu.Unlock()
@@ -55,7 +61,6 @@ func openURL(ctx context.Context, target driver.Target) (driver.Driver, error) {
 		return s.Driver(), nil // Whoever called Start closes it.
 	}
 	if s == nil {
-		var err error
 		if s, err = Start(ctx, Config{Dir: dir, Logger: target.Logger}); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,73 @@
+package handlestore
+
+import (
+	"context"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/backoff"
+)
+
+const (
+	// sweepAttempts take about a second in all.
+	sweepAttempts = 12
+	// lastSweep is how long Close tries to delete garbage before it leaves it to Collect.
+	lastSweep = 5 * time.Second
+)
+
+// discard deletes a blob that no entry names or ever will. Its failure is not
+// the caller's: the store tries again soon and at Close, and Collect after that.
+func (s *core) discard(ctx context.Context, key string) {
+	if s.bucket.Delete(ctx, s.prefix+key) == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.garbage = append(s.garbage, s.prefix+key)
+	if !s.isSweeping && s.life.Err() == nil {
+		s.isSweeping = true
+		s.background.Go(s.sweep)
+	}
+}
+
+// sweep gives up for now after a few failures. The next failed discard starts it again.
+func (s *core) sweep() {
+	var pause backoff.Backoff
+	for failures := 0; ; {
+		if s.deleteGarbage(s.life) != nil {
+			failures++
+			_ = pause.Wait(s.life)
+		}
+		s.mu.Lock()
+		s.isSweeping = len(s.garbage) > 0 && failures < sweepAttempts && s.life.Err() == nil
+		goOn := s.isSweeping
+		s.mu.Unlock()
+		if !goOn {
+			return
+		}
+	}
+}
+
+func (s *core) deleteGarbage(ctx context.Context) error {
+	s.mu.Lock()
+	keys := s.garbage
+	s.garbage = nil
+	s.mu.Unlock()
+	if len(keys) == 0 {
+		return nil
+	}
+	err := s.bucket.Delete(ctx, keys...)
+	if err != nil {
+		s.mu.Lock()
+		s.garbage = append(s.garbage, keys...)
+		s.mu.Unlock()
+	}
+	return err
+}
+
+func (s *core) sweepOnceMore() {
+	ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
+	defer cancel()
+	if err := s.deleteGarbage(ctx); err != nil {
+		s.session.Client().Logger().Warn("spare blobs are left for Collect", "store", s.path, "error", err)
+	}
+}

@@ -1,0 +1,3 @@
+// Package projectcheck has only tests, of the project as a whole: the recorded
+// API, the direction of imports, what small programs link, and the docs.
+package projectcheck
