@@ -24,6 +24,7 @@ import (
 func TestRealMinIO(t *testing.T) {
 	server := s3server.MinIO(t)
 	t.Run("Suite", func(t *testing.T) { blobtest.Run(t, freshPrefixes(server)) })
+	t.Run("HandleStore", func(t *testing.T) { checkHandleStore(t, server) })
 	t.Run("MissingBucket", func(t *testing.T) { checkMissingBucket(t, server) })
 	t.Run("ObjectsThatOthersWrote", func(t *testing.T) { checkObjectsThatOthersWrote(t, server, "bell\a") })
 	t.Run("CancelledUpload", func(t *testing.T) { checkCancelledUpload(t, server) })
