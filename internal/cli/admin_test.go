@@ -43,7 +43,7 @@ func (s site) runJob(job string, during func()) {
 
 // plantOrphan leaves a file as a writer would that died before its commit.
 func (s site) plantOrphan() string {
-	return writeFile(s.t, onlyFile(s.t, s.storage, "default/state/*")+"0", "orphan")
+	return writeFile(s.t, s.valueFile()+"0", "orphan")
 }
 
 func decode[T any](t *testing.T, text string) (value T) {
@@ -114,7 +114,7 @@ func TestALiveCluster(t *testing.T) {
 func TestCheckFindsAChangedFileOnlyWithVerify(t *testing.T) {
 	s := newSite(t)
 	s.put("notes", "value")
-	writeFile(t, onlyFile(t, s.storage, "default/state/*"), "valve")
+	writeFile(t, s.valueFile(), "valve")
 	s.ok("check")
 	o := s.fails(exitFailed, `recovery of cluster "default" would fail`, "check", "--verify", "--json")
 	assert.Equal(t, admin.CorruptFile, decode[admin.Report](t, o.stdout).Findings[0].Kind)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -73,6 +72,7 @@ func interruptibleWriter(ctx context.Context, w io.Writer) io.Writer {
 	if file, ok := w.(*os.File); ok && isRegular(file) {
 		return w
 	}
+	var data []byte // An abandoned write must not read the caller's.
 	return writerFunc(func(p []byte) (int, error) {
 		patience, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 		defer giveUp()
@@ -83,7 +83,7 @@ func interruptibleWriter(ctx context.Context, w io.Writer) io.Writer {
 			case <-patience.Done():
 			}
 		})()
-		data := bytes.Clone(p)
+		data = append(data[:0], p...)
 		return await(patience, func() (int, error) { return w.Write(data) })
 	})
 }

@@ -18,13 +18,16 @@ import (
 )
 
 func (a *app) topologyCommand() *cobra.Command {
-	return group(&cobra.Command{
+	show := a.showTopologyCommand()
+	command := group(&cobra.Command{
 		Use:   "topology",
 		Short: "Define tasks, publish applications and show who runs what",
 		Example: `  holdfast topology define 4
   holdfast topology publish counter s3://apps/counter-1.2.tar.gz
   holdfast topology show`,
-	}, a.showTopologyCommand(), a.defineCommand(), a.publishCommand(), a.unpublishCommand())
+	}, show, a.defineCommand(), a.publishCommand(), a.unpublishCommand())
+	command.RunE = show.RunE
+	return command
 }
 
 func (a *app) showTopologyCommand() *cobra.Command {

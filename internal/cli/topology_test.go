@@ -44,6 +44,7 @@ counter  s3://apps/counter.tar
 STREAM  PARTITIONING  KEY FINDER  APPS
 words   hash          word        counter
 $`, s.ok("topology", "show"))
+	assert.Equal(t, s.ok("topology", "show"), s.ok("topology"))
 	s.fails(exitFailed, "Task-1", "topology", "define", "1")
 }
 

@@ -34,12 +34,12 @@ func filesIn(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// onlyFile returns the path of the one file that pattern matches below dir.
-func onlyFile(t *testing.T, dir, pattern string) string {
-	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, pattern))
-	require.NoError(t, err)
-	require.Len(t, files, 1)
+// valueFile returns the path of the one value that has been put.
+func (s site) valueFile() string {
+	s.t.Helper()
+	files, err := filepath.Glob(filepath.Join(s.storage, "default", "state", "*"))
+	require.NoError(s.t, err)
+	require.Len(s.t, files, 1)
 	return files[0]
 }
 
@@ -96,7 +96,7 @@ func TestADamagedValueNeverLooksWhole(t *testing.T) {
 	s := newSite(t)
 	value := strings.Repeat("x", 1<<20)
 	s.put("notes", value)
-	writeFile(t, onlyFile(t, s.storage, "default/state/*"), "y"+value[1:])
+	writeFile(t, s.valueFile(), "y"+value[1:])
 
 	o := s.fails(exitFailed, "fails its checksum; discard the", "get", "notes")
 	assert.Less(t, len(o.stdout), len(value))
@@ -140,7 +140,7 @@ func TestJSONOfValues(t *testing.T) {
 	const transfer = `{"name": "café 世界", "size": 0}`
 	assert.JSONEq(t, transfer, s.ok("put", "café 世界", "-", "--json"))
 	assert.JSONEq(t, transfer, s.ok("get", "café 世界", filepath.Join(t.TempDir(), "copy"), "--json"))
-	key := "default/state/" + filepath.Base(onlyFile(t, s.storage, "default/state/*"))
+	key := "default/state/" + filepath.Base(s.valueFile())
 	assert.JSONEq(t, `[{"name": "café 世界", "size": 0, "key": "`+key+`", "state": "ok", "holders": []}]`, s.ok("ls", "--json"))
 	assert.Equal(t, "café 世界\n:4\n", shell{t: t}.ok(append(append([]string{"__complete", "get"}, s.flags...), "ca")...))
 }

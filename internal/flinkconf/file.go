@@ -75,7 +75,7 @@ func parseLines(text string) (*file, error) {
 }
 
 func unquote(text string) string {
-	if len(text) >= 2 && text[0] == text[len(text)-1] && strings.Contains(`"'`, text[:1]) {
+	if len(text) >= 2 && text[0] == text[len(text)-1] && (text[0] == '"' || text[0] == '\'') {
 		return text[1 : len(text)-1]
 	}
 	return text

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -77,24 +78,39 @@ func (f *flattener) section(keys []string, node *yaml.Node, depth int) error {
 	if depth > maxDepth {
 		return fmt.Errorf("line %d: sections nest more than %d deep", node.Line, maxDepth)
 	}
+	own := keysOf(node)
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
 		if f.visited += 1 + len(value.Content); f.visited > maxSettings {
 			return fmt.Errorf("line %d: the file has over %d settings", key.Line, maxSettings)
 		}
-		path := append(keys[:len(keys):len(keys)], Trim(key.Value))
+		path := append(slices.Clone(keys), Trim(key.Value))
 		if value.Kind != yaml.MappingNode {
 			f.settings = append(f.settings, newSetting(path, key.Line, value))
 			continue
 		}
-		if key.Tag == "!!merge" {
+		isMerge, before := key.Tag == "!!merge", len(f.settings)
+		if isMerge {
 			path = keys
 		}
 		if err := f.section(path, value, depth+1); err != nil {
 			return err
 		}
+		if isMerge {
+			merged := slices.DeleteFunc(f.settings[before:], func(s Setting) bool { return own[s.Keys[len(keys)]] })
+			f.settings = f.settings[:before+len(merged)]
+		}
 	}
 	return nil
+}
+
+// keysOf returns a section's own keys, which override those that it merges in.
+func keysOf(section *yaml.Node) map[string]bool {
+	keys := map[string]bool{}
+	for i := 0; i < len(section.Content); i += 2 {
+		keys[Trim(resolve(section.Content[i]).Value)] = true
+	}
+	return keys
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

@@ -12,6 +12,7 @@ import (
 
 const sample = `base: &base
   id: 007
+  hosts: overridden
 ours:
   <<: *base
   hosts: [a, b]
@@ -23,9 +24,10 @@ func TestParseFlattensSections(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []yamlfile.Setting{
 		{Keys: []string{"base", "id"}, Line: 2, Text: "007"},
+		{Keys: []string{"base", "hosts"}, Line: 3, Text: "overridden"},
 		{Keys: []string{"ours", "id"}, Line: 2, Text: "007"},
-		{Keys: []string{"ours", "hosts"}, Line: 5, Text: "a,b", IsList: true},
-		{Keys: []string{"ours", "empty"}, Line: 6},
+		{Keys: []string{"ours", "hosts"}, Line: 6, Text: "a,b", IsList: true},
+		{Keys: []string{"ours", "empty"}, Line: 7},
 	}, settings)
 }
 
