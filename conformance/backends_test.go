@@ -4,6 +4,10 @@ import (
 	"context"
 	"os"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/etcd/embedded"
@@ -26,6 +30,13 @@ func TestMemfake(t *testing.T) {
 		},
 		Synctest: true,
 	})
+
+	session, err := fake.OpenSession(t.Context(), time.Minute)
+	require.NoError(t, err)
+	defer session.Close(t.Context())
+	left, err := session.Children(t.Context(), "/")
+	require.NoError(t, err)
+	assert.Subset(t, []string{"zookeeper"}, left, "the suite removes what it makes")
 }
 
 func TestEmbeddedEtcd(t *testing.T) {
@@ -45,4 +56,7 @@ func TestYourServer(t *testing.T) {
 		t.Skip("set CONFORMANCE_COORD to the URL of a server to check")
 	}
 	Run(t, atURL(url))
+	if t.Failed() {
+		t.Log("Set CONFORMANCE_COORD again for a replay. The commands above leave it out, since it may hold a password.")
+	}
 }

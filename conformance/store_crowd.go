@@ -23,7 +23,7 @@ type crowd struct {
 }
 
 var crowdCalls = []string{
-	"add", "add", "add", "replace", "replace", "replace", "read", "read", "release", "remove", "remove",
+	"add", "add", "put", "put", "replace", "replace", "replace", "read", "read", "release", "remove", "remove",
 	"get all", "release all", "remove all", "clear", "collect",
 }
 
@@ -35,6 +35,8 @@ func (c *crowd) call(ctx context.Context, h *holder, random *rand.Rand) {
 	switch s := h.store; call {
 	case "add":
 		err, refusals = errorOf(s.AddAndLock(ctx, name, value)), []error{coord.ErrExists}
+	case "put":
+		_, err = s.PutAndLock(ctx, name, value)
 	case "replace", "read":
 		refusals = []error{coord.ErrNotFound, coord.ErrBadVersion, handlestore.ErrNotLocked, handlestore.ErrReplaced}
 		var entry storeEntry

@@ -29,6 +29,7 @@ var storeActions = []struct {
 	run    func(*storeMachine, *holder, storeStep)
 }{
 	{"add", 10, (*storeMachine).add},
+	{"put", 4, (*storeMachine).put},
 	{"get", 10, (*storeMachine).get},
 	{"replace", 12, (*storeMachine).replace},
 	{"get, replace and release", 8, (*storeMachine).update},
@@ -133,6 +134,14 @@ func (m *storeMachine) add(h *holder, step storeStep) {
 		require.ErrorIs(m, err, coord.ErrExists)
 		return
 	}
+	require.NoError(m, err)
+	m.locks[heldLock{step.name, h.owner}] = true
+	m.wrote(step.name, version)
+}
+
+func (m *storeMachine) put(h *holder, step storeStep) {
+	m.serial++
+	version, err := h.store.PutAndLock(m.ctx, step.name, payload(m.serial))
 	require.NoError(m, err)
 	m.locks[heldLock{step.name, h.owner}] = true
 	m.wrote(step.name, version)

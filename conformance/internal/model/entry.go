@@ -14,6 +14,11 @@ func Added(store, value int) Effect[Entry] {
 	return func(e Entry) (Entry, bool) { return Entry{value, 1 << store}, e.Value == 0 }
 }
 
+// Put is a put that succeeded, whatever was there.
+func Put(store, value int) Effect[Entry] {
+	return func(e Entry) (Entry, bool) { return Entry{value, e.Locks | 1<<store}, true }
+}
+
 // Taken is a call that found some value under the name.
 func Taken() Effect[Entry] {
 	return func(e Entry) (Entry, bool) { return e, e.Value != 0 }
