@@ -19,7 +19,11 @@ import (
 // MaxAddressBytes is the longest address that a leader can publish.
 const MaxAddressBytes = 1024
 
-var errEvicted = fmt.Errorf("%w: the candidate's node was deleted", coord.ErrFenced)
+var (
+	errEvicted = fmt.Errorf("%w: the candidate's node was deleted", coord.ErrFenced)
+	// Package coord refuses any other bad path, but not the children of this one.
+	errEmptyPath = fmt.Errorf("%w path: it is empty", coord.ErrInvalid)
+)
 
 // Campaign joins the election at path, which it makes if need be, and waits to
 // win. The winner publishes address, which is any text, for followers to read.
@@ -36,17 +40,7 @@ func Campaign(ctx context.Context, session *coord.Session, path, address string,
 		return newTerm(ctx, c), nil
 	}
 	if c.token != 0 || c.unsettled != nil {
-		gone := make(chan struct{})
-		go func() {
-			defer close(gone)
-			_ = c.leave() // The campaign's error says more.
-		}()
-		ctx, cancel := terms.Linger(ctx)
-		defer cancel()
-		select {
-		case <-gone:
-		case <-ctx.Done():
-		}
+		terms.Tidy(ctx, func() { _ = c.leave() }) // The campaign's error says more than this one.
 	}
 	return nil, fmt.Errorf("campaign at %q: %w", path, err)
 }
@@ -73,7 +67,7 @@ func (c *candidate) campaign(ctx context.Context) error {
 	case c.session == nil:
 		return fmt.Errorf("%w session: it is nil", coord.ErrInvalid)
 	case c.election == "":
-		return fmt.Errorf("%w path: it is empty", coord.ErrInvalid)
+		return errEmptyPath
 	case len(c.address) > MaxAddressBytes:
 		return fmt.Errorf("%w: the address has %d bytes, and the limit is %d", coord.ErrTooLarge, len(c.address), MaxAddressBytes)
 	case !utf8.ValidString(c.address):

@@ -37,6 +37,9 @@ func current(ctx context.Context, session *coord.Session, path string) (Leader, 
 	if session == nil {
 		return Leader{}, fmt.Errorf("%w session: it is nil", coord.ErrInvalid)
 	}
+	if path == "" {
+		return Leader{}, errEmptyPath
+	}
 	if err := session.Sync(ctx); err != nil {
 		return Leader{}, err
 	}
@@ -62,6 +65,10 @@ func Observe(ctx context.Context, client *coord.Client, path string) iter.Seq2[L
 	return func(yield func(Leader, error) bool) {
 		if client == nil {
 			yield(Leader{}, fmt.Errorf("%w client: it is nil", coord.ErrInvalid))
+			return
+		}
+		if path == "" {
+			yield(Leader{}, errEmptyPath)
 			return
 		}
 		keeper := sessions.NewKeeper(client)

@@ -119,7 +119,7 @@ func (t *tenure) putBlob(ctx context.Context, job string, at layout.Store, conte
 		return "", fmt.Errorf("read the content: %w", err)
 	}
 	defer hashed.close()
-	err = t.borrow(at, func(blobs *store) error {
+	err = t.borrow(ctx, at, func(blobs *store) error {
 		if stored, err := t.hasBlob(ctx, blobs, hashed); stored || err != nil {
 			return err
 		}
@@ -150,5 +150,5 @@ func (t *tenure) deleteBlob(ctx context.Context, key BlobKey) error {
 	if err != nil {
 		return err
 	}
-	return t.borrow(at, func(blobs *store) error { return lifecycle.RemoveEntry(ctx, t.session, blobs, digest) })
+	return t.borrow(ctx, at, func(blobs *store) error { return lifecycle.RemoveEntry(ctx, t.session, blobs, digest) })
 }

@@ -50,6 +50,7 @@ func serveDispatcher(ctx context.Context, t *tenure, lead func(context.Context, 
 //
 // If the cleanup fails, Finish says so and it is retried in the background, or by
 // the next dispatcher. Finish can be repeated; while a result is stored, it stands.
+// Pass it the dispatcher's context, since the job leader's ends with the job.
 func (d *DispatcherLeader) Finish(ctx context.Context, job string, result []byte) (err error) {
 	defer describe(&err, "finish job")
 	if len(result) > MaxResultBytes {

@@ -44,17 +44,7 @@ func (t *tenure) finish(ctx context.Context) {
 	t.mu.Lock()
 	t.endLife()
 	t.mu.Unlock()
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		t.background.Wait()
-	}()
-	ctx, cancel := terms.Linger(ctx)
-	defer cancel()
-	select {
-	case <-finished:
-	case <-ctx.Done():
-	}
+	terms.Tidy(ctx, t.background.Wait)
 }
 
 // spawn starts background work, unless the tenure is over.
@@ -82,12 +72,12 @@ func (t *tenure) hold(at layout.Store) (*store, error) {
 }
 
 // borrow lends a guarded store for one call.
-func (t *tenure) borrow(at layout.Store, use func(*store) error) error {
+func (t *tenure) borrow(ctx context.Context, at layout.Store, use func(*store) error) error {
 	s, err := t.cluster.openStore(t.session, at, t.address, t.guards...)
 	if err != nil {
 		return err
 	}
-	defer t.release(s)
+	defer terms.Tidy(ctx, func() { t.release(s) })
 	return use(s)
 }
 

@@ -21,19 +21,23 @@ type Term interface {
 	Resign(ctx context.Context) error
 }
 
-// Linger returns a context that ends a moment after ctx does.
-func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		timer := time.NewTimer(grace)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-			cancel()
-		case <-lingering.Done():
-		}
-	})
-	return lingering, func() { stop(); cancel() }
+// Tidy runs work that must be done even though ctx has ended, and that ends with its
+// session at the latest. Soon after ctx ends, it leaves the work to the background.
+func Tidy(ctx context.Context, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+		return
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+	case <-time.After(grace):
+	}
 }
 
 // Loop leads one term after another.
@@ -76,11 +80,8 @@ func isLoss(err error) bool {
 }
 
 func (l Loop[T]) serve(ctx context.Context, session *coord.Session, term T) (lost bool, _ error) {
-	defer func() {
-		ctx, cancel := Linger(ctx)
-		defer cancel()
-		_ = term.Resign(ctx) // It goes on until it has worked or the session has ended.
-	}()
+	// A resignation that fails ends the session instead.
+	defer Tidy(ctx, func() { _ = term.Resign(context.WithoutCancel(ctx)) })
 	leading, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(term.Context(), func() { cancel(context.Cause(term.Context())) })()
