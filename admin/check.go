@@ -117,11 +117,11 @@ func (l listing) strayFindings() []Finding {
 	if l.strays == 0 {
 		return nil
 	}
-	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: l.strayNote(), Remedy: "none is needed; gc and clean keep such files"}}
+	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: "the cluster's directory holds " + l.describeStrays(), Remedy: "none is needed; gc and clean keep such files"}}
 }
 
-func (l listing) strayNote() string {
-	return fmt.Sprintf("the cluster's directory holds %s that it did not write there for recovery, such as %q", count(l.strays, "file"), l.stray)
+func (l listing) describeStrays() string {
+	return fmt.Sprintf("%s of unknown form, such as %q", count(l.strays, "file"), l.stray)
 }
 
 func count(n int, noun string) string {

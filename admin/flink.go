@@ -45,7 +45,7 @@ func newFlinkSurvey(ctx context.Context, c *call, id string, tree *flinktree.Tre
 		return nil, err
 	}
 	for i, p := range s.pointers {
-		// Where the doubt is all that is left of an entry, nothing can be lost.
+		// An entry that looks marked and has lost its file has nothing left to lose.
 		if _, exists := s.find(p.File); p.entry.MaybeMarked && p.Problem == "" && !p.outside && !exists {
 			s.pointers[i].Marked = true
 		}

@@ -50,11 +50,13 @@ func (s *flinkSurvey) planClean(ctx context.Context, job string) (Plan, error) {
 	for _, n := range holding {
 		plan.Revision = max(plan.Revision, n.Modified)
 	}
-	chooseFiles := s.filesOfCluster
-	if job != "" {
-		chooseFiles = func(ctx context.Context, _ *Plan) ([]file, error) { return s.filesOfJob(ctx, job) }
+	var files []file
+	var err error
+	if job == "" {
+		files, err = s.filesOfCluster(ctx, &plan)
+	} else {
+		files, err = s.filesOfJob(ctx, job)
 	}
-	files, err := chooseFiles(ctx, &plan)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -168,6 +170,6 @@ func (l listing) noteKept(plan *Plan, strangers []*nodetree.Node) {
 		plan.note("kept: %s of unknown form, such as %q", count(len(strangers), "node"), strangers[0].Path)
 	}
 	if l.strays > 0 {
-		plan.note("kept: %s", strings.TrimPrefix(l.strayNote(), "the cluster's directory holds "))
+		plan.note("kept: %s", l.describeStrays())
 	}
 }

@@ -279,23 +279,29 @@ func TestFact08IDsNestAndRootsShareStorage(t *testing.T) {
 		assert.True(t, w.planned(w.PlanClean(w.ctx, "exp")).Empty())
 		assert.Contains(t, w.planned(w.PlanClean(w.ctx, "exp/victim")).String(), "only files remain")
 	})
-	t.Run("a namesake under another root keeps its files", func(t *testing.T) {
-		w := newWorld(t)
-		other := newWorldOn(t, w.coordURL+"-other", w.bucket.Bucket, flinkdata.StorageDir)
-		other.serial = 1000
-		theirs := other.addJob(flink2, "default", jobB, 1)
-		want := w.snapshot()
-		w.addJob(flink2, "default", jobA, 1)
+	for checkpoints, name := range []string{"a blob", "a checkpoint"} {
+		t.Run("a namesake under another root keeps a job with "+name, func(t *testing.T) {
+			w := newWorld(t)
+			other := newWorldOn(t, w.coordURL+"-other", w.bucket.Bucket, flinkdata.StorageDir)
+			other.serial = 1000
+			theirs := other.addJob(flink2, "default", jobB, checkpoints)
+			if checkpoints > 0 {
+				w.deleteFile(theirs.blob)
+			}
+			want := w.snapshot()
+			w.addJob(flink2, "default", jobA, 1)
 
-		_, err := w.PlanGC(w.ctx, "default", 0)
-		require.ErrorIs(t, err, admin.ErrRefused)
-		assert.ErrorContains(t, err, "another root")
-		findings, _ := w.findings("default")
-		assert.Contains(t, findings, "foreign-file "+theirs.graphFile)
-		assert.Contains(t, w.clean("default").String(), "kept: 3 files")
-		assert.Equal(t, want, w.snapshot())
-		other.requireFindings("default")
-	})
+			_, err := w.PlanGC(w.ctx, "default", 0)
+			require.ErrorIs(t, err, admin.ErrRefused)
+			assert.ErrorContains(t, err, "another root")
+			findings, _ := w.findings("default")
+			assert.Contains(t, findings, "foreign-file "+theirs.graphFile)
+			assert.Contains(t, w.clean("default").String(), "kept: 2 files")
+			assert.Equal(t, want, w.snapshot())
+
+			assert.Len(t, w.apply(w.PlanCleanJob(w.ctx, "default", jobB)).Files, 2, "the files say whose they are")
+		})
+	}
 }
 
 func TestFact09AnUpgradeLeavesBothKindsOfGraph(t *testing.T) {

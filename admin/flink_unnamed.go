@@ -76,9 +76,9 @@ func (s *flinkSurvey) readContents(ctx context.Context, files []file, kind flink
 }
 
 // findNamesake looks for a sign that a cluster with the same id and another root
-// shares the directory: both the graph and a checkpoint of a job that no node here
-// mentions. A crash leaves a graph of a job that never ran, or a checkpoint, but
-// not both. It returns that job's id, or "".
+// shares the directory: the graph of a job that no node here mentions, together
+// with a checkpoint or a blob of it. That is a whole job, where a crash nearly
+// always leaves single files. It returns the job's id, or "".
 func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job string, _ error) {
 	graphs, err := s.readContents(ctx, unnamed, flinkfmt.KindGraph)
 	if err != nil {
@@ -100,6 +100,9 @@ func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job str
 	if len(hasGraph) == 0 {
 		return "", nil
 	}
+	if i := slices.IndexFunc(unnamed, func(f file) bool { return f.flink == flinkfmt.KindBlob && hasGraph[f.job] }); i >= 0 {
+		return unnamed[i].job, nil
+	}
 	checkpoints, err := s.readContents(ctx, unnamed, flinkfmt.KindCheckpoint)
 	if err != nil {
 		return "", err
@@ -114,5 +117,5 @@ func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job str
 }
 
 func (s *flinkSurvey) namesakeNote(job string) string {
-	return fmt.Sprintf("the storage holds a graph and a checkpoint of job %s, which has no nodes below the root %q, so a cluster with this id and another root may share the directory", job, s.root())
+	return fmt.Sprintf("the storage holds the graph and other files of job %s, which has no nodes below the root %q, so a cluster with this id and another root may share the directory", job, s.root())
 }

@@ -1,14 +1,13 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/holdfast/holdfast/handlestore"
@@ -40,10 +39,14 @@ func isHoldfastCluster(n *nodetree.Node) bool {
 		_, err := record.DecodeCluster(n.Data)
 		return !errors.Is(err, record.ErrNotHoldfast)
 	}
-	return len(n.Children()) > 0 && !slices.ContainsFunc(n.Children(), func(child *nodetree.Node) bool {
-		isStore := func(store layout.Store) bool { return store.Path == anyCluster.Path()+"/"+child.Name() }
-		return child.Find(storeIdentity) == nil || !slices.ContainsFunc(anyCluster.Stores(), isStore)
-	}) && !strings.HasSuffix(parentOf(n.Path), "/jobs")
+	stores := 0
+	for _, at := range anyCluster.Stores() {
+		if n.Find(path.Base(at.Path)+"/"+storeIdentity) != nil {
+			stores++
+		}
+	}
+	isJob := path.Base(path.Dir(n.Path)) == path.Base(anyCluster.Jobs()) // It can have only its blobs.
+	return stores > 0 && stores == len(n.Children()) && !isJob
 }
 
 // holdfastSurvey is one look at a Holdfast cluster.
@@ -101,11 +104,11 @@ func newHoldfastSurvey(c *call, id string, top *nodetree.Node, found listing) (*
 }
 
 // at returns the node at one of the cluster's paths, or nil.
-func (s *holdfastSurvey) at(path string) *nodetree.Node {
-	if path == s.cluster.Path() {
+func (s *holdfastSurvey) at(node string) *nodetree.Node {
+	if node == s.cluster.Path() {
 		return s.top
 	}
-	return s.top.Find(strings.TrimPrefix(path, s.cluster.Path()+"/"))
+	return s.top.Find(strings.TrimPrefix(node, s.cluster.Path()+"/"))
 }
 
 func (s *holdfastSurvey) ephemeral() *nodetree.Node {
@@ -224,61 +227,4 @@ func (s *holdfastSurvey) isForeign() func(file) bool {
 		id, _, _ := strings.Cut(f.path[name:], "-")
 		return !prefixes[f.path[:name]+id]
 	}
-}
-
-func (s *holdfastSurvey) status(ctx context.Context) (Status, error) {
-	stores, err := s.readStores(ctx)
-	if err != nil {
-		return Status{}, err
-	}
-	status, jobs := Status{Cluster: s.summary(), Leaders: []Leader{}}, jobTable{}
-	for _, election := range s.at(s.cluster.Components()).Children() {
-		status.Leaders = s.appendLeader(status.Leaders, election.Name(), election.Path)
-	}
-	for _, job := range s.jobs() {
-		status.Leaders = s.appendLeader(status.Leaders, "job "+job.ID(), job.Election())
-		jobs.get(job.ID()).Result, _ = s.result(job) // Check reports damage.
-		if n := s.at(job.Counter()); n != nil {
-			if counter, err := record.DecodeCounter(n.Data); err == nil {
-				jobs.get(job.ID()).NextCheckpointID = counter.Last + 1
-			}
-		}
-	}
-	for _, at := range stores {
-		for _, e := range at.entries {
-			p := at.pointer(e)
-			for _, lock := range s.at(p.Node + "/locks").Children() {
-				p.Holders = append(p.Holders, string(lock.Data))
-			}
-			switch {
-			case p.job == "":
-				status.State = append(status.State, p.Entry)
-			case at.kind == layout.KindGraph:
-				jobs.get(p.job).Graph = &p.Entry
-			case at.kind == layout.KindBlob:
-				jobs.get(p.job).Blobs++
-			default:
-				jobs.get(p.job).Checkpoints = append(jobs.get(p.job).Checkpoints, p.Entry)
-			}
-		}
-	}
-	for _, job := range jobs {
-		slices.SortStableFunc(job.Checkpoints, func(a, b Entry) int { return cmp.Compare(len(a.Name), len(b.Name)) })
-	}
-	status.Jobs = jobs.sorted()
-	return status, nil
-}
-
-func (s *holdfastSurvey) appendLeader(leaders []Leader, name, election string) []Leader {
-	leader := Leader{Name: name, Candidates: len(s.at(layout.Latch(election)).Children())}
-	if info := s.at(layout.ConnectionInfo(election)); info != nil {
-		if published, err := record.DecodeLeader(info.Data); err != nil {
-			leader.Problem = err.Error()
-		} else {
-			leader.Address, leader.Token = published.Address, strconv.FormatInt(published.Token, 10)
-		}
-	} else if leader.Candidates == 0 {
-		return leaders
-	}
-	return append(leaders, leader)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/handlestore"
@@ -26,7 +26,9 @@ func (s *holdfastSurvey) collectable(ctx context.Context) ([]store, []handlestor
 	stores := slices.DeleteFunc(s.stores(), func(at store) bool { return finished[at.job] })
 	collections := make([]handlestore.Collection, len(stores))
 	err := s.eachStore("finding orphans", stores, func(i int, opened *handlestore.Store[[]byte]) (err error) {
-		collections[i], err = opened.PlanCollect(ctx)
+		if collections[i], err = opened.PlanCollect(ctx); len(collections[i].Marked) > 0 {
+			stores[i].entries, err = opened.List(ctx) // They name the files that go with them.
+		}
 		return err
 	})
 	if errors.Is(err, handlestore.ErrCorrupt) {
@@ -53,22 +55,8 @@ func (s *holdfastSurvey) losses(at store, c handlestore.Collection) (nodes []str
 	return nodes, files
 }
 
-// findLosses is collectable, with the entries of the stores that have a marked one.
-func (s *holdfastSurvey) findLosses(ctx context.Context) ([]store, []handlestore.Collection, error) {
-	stores, collections, err := s.collectable(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	return stores, collections, s.eachStore("reading pointers", stores, func(i int, opened *handlestore.Store[[]byte]) (err error) {
-		if len(collections[i].Marked) > 0 {
-			stores[i].entries, err = opened.List(ctx)
-		}
-		return err
-	})
-}
-
 func (s *holdfastSurvey) planGC(ctx context.Context, _ time.Duration) (Plan, error) {
-	stores, collections, err := s.findLosses(ctx)
+	stores, collections, err := s.collectable(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -95,20 +83,21 @@ func (s *holdfastSurvey) noteForeign(plan *Plan, files []file) []file {
 	return own
 }
 
+// applyGC collects each store that the plan takes something from.
 func (s *holdfastSurvey) applyGC(ctx context.Context, plan Plan, result *Result) error {
-	stores, collections, err := s.findLosses(ctx)
+	stores, _, err := s.collectable(ctx)
 	if err != nil {
 		return err
 	}
 	planned := map[string]bool{}
-	for _, path := range plan.Nodes {
-		planned[parentOf("/"+strings.TrimPrefix(path, "/"))] = true
+	for _, node := range plan.Nodes {
+		planned[path.Dir(node)] = true
 	}
 	for _, f := range plan.Files {
-		planned[parentOf("/"+f.Path)+"/"] = true
+		planned[path.Dir(f.Path)] = true
 	}
-	stores = slices.DeleteFunc(stores, func(at store) bool { return !planned[at.Path] && !planned["/"+at.Prefix+"/"] })
-	clear(collections)
+	stores = slices.DeleteFunc(stores, func(at store) bool { return !planned[at.Path] && !planned[at.Prefix] })
+	collections := make([]handlestore.Collection, len(stores))
 	err = s.eachStore("collecting", stores, func(i int, opened *handlestore.Store[[]byte]) error {
 		collected, err := opened.Collect(ctx)
 		if err == nil {
@@ -143,8 +132,8 @@ func (s *holdfastSurvey) doomed(jobID string) ([]*nodetree.Node, error) {
 		return nil, refuse("a clean of the whole cluster has begun; finish that")
 	}
 	var nodes []*nodetree.Node
-	for _, path := range []string{job.Graph(), job.Path(), job.Result()} {
-		nodes = slices.AppendSeq(nodes, s.at(path).All())
+	for _, top := range []string{job.Graph(), job.Path(), job.Result()} {
+		nodes = slices.AppendSeq(nodes, s.at(top).All())
 	}
 	return nodes, nil
 }

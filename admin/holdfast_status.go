@@ -1,0 +1,68 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/holdfast/holdfast/internal/record"
+	"github.com/holdfast/holdfast/layout"
+)
+
+func (s *holdfastSurvey) status(ctx context.Context) (Status, error) {
+	stores, err := s.readStores(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	status, jobs := Status{Cluster: s.summary(), Leaders: []Leader{}}, jobTable{}
+	for _, election := range s.at(s.cluster.Components()).Children() {
+		status.Leaders = s.appendLeader(status.Leaders, election.Name(), election.Path)
+	}
+	for _, job := range s.jobs() {
+		status.Leaders = s.appendLeader(status.Leaders, "job "+job.ID(), job.Election())
+		jobs.get(job.ID()).Result, _ = s.result(job) // Check reports damage.
+		if n := s.at(job.Counter()); n != nil {
+			if counter, err := record.DecodeCounter(n.Data); err == nil {
+				jobs.get(job.ID()).NextCheckpointID = counter.Last + 1
+			}
+		}
+	}
+	for _, at := range stores {
+		for _, e := range at.entries {
+			p := at.pointer(e)
+			for _, lock := range s.at(p.Node + "/locks").Children() {
+				p.Holders = append(p.Holders, string(lock.Data))
+			}
+			switch {
+			case p.job == "":
+				status.State = append(status.State, p.Entry)
+			case at.kind == layout.KindGraph:
+				jobs.get(p.job).Graph = &p.Entry
+			case at.kind == layout.KindBlob:
+				jobs.get(p.job).Blobs++
+			default:
+				jobs.get(p.job).Checkpoints = append(jobs.get(p.job).Checkpoints, p.Entry)
+			}
+		}
+	}
+	for _, job := range jobs { // Among numbers in order of name, the shorter is the smaller.
+		slices.SortStableFunc(job.Checkpoints, func(a, b Entry) int { return cmp.Compare(len(a.Name), len(b.Name)) })
+	}
+	status.Jobs = jobs.sorted()
+	return status, nil
+}
+
+func (s *holdfastSurvey) appendLeader(leaders []Leader, name, election string) []Leader {
+	leader := Leader{Name: name, Candidates: len(s.at(layout.Latch(election)).Children())}
+	if info := s.at(layout.ConnectionInfo(election)); info != nil {
+		if published, err := record.DecodeLeader(info.Data); err != nil {
+			leader.Problem = err.Error()
+		} else {
+			leader.Address, leader.Token = published.Address, strconv.FormatInt(published.Token, 10)
+		}
+	} else if leader.Candidates == 0 {
+		return leaders
+	}
+	return append(leaders, leader)
+}
