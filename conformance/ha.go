@@ -48,10 +48,11 @@ func leadRole[L any](w *world, role leading.Role[L]) (leader L, quit func()) {
 	return leader, func() { require.NoError(w, candidate.Quit()) }
 }
 
-func (w *world) jobLayout(id string) layout.Job {
+// jobLayout is that of the job "job".
+func (w *world) jobLayout() layout.Job {
 	cluster, err := layout.New(haCluster)
 	require.NoError(w, err)
-	job, err := cluster.Job(id)
+	job, err := cluster.Job("job")
 	require.NoError(w, err)
 	return job
 }
@@ -110,7 +111,7 @@ func deposedLeadersChangeNothing(w *world) {
 	cluster := p.openCluster(haCluster, ha.Options{})
 	dispatcher, _ := leadRole(w, cluster.Dispatcher())
 	job, key, _ := w.startJob(cluster, dispatcher, "job", "first")
-	paths := w.jobLayout("job")
+	paths := w.jobLayout()
 	dispatcherPath, err := paths.Cluster().Component(layout.Dispatcher)
 	require.NoError(w, err)
 	// The terms' watches are held up, so neither leader learns of its loss.
@@ -148,7 +149,7 @@ func deposedLeadersChangeNothing(w *world) {
 }
 
 func locksGoWithTheTerm(w *world) {
-	paths := w.jobLayout("job")
+	paths := w.jobLayout()
 	dispatcherPath, err := paths.Cluster().Component(layout.Dispatcher)
 	require.NoError(w, err)
 	old := w.newProcess().openCluster(haCluster, ha.Options{})

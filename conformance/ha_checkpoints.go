@@ -46,7 +46,7 @@ func newestCheckpointIsRecovered(w *world) {
 	for range c.keep {
 		require.NoError(w, c.checkpoint(w.ctx))
 	}
-	paths := w.jobLayout("job").Checkpoints()
+	paths := w.jobLayout().Checkpoints()
 	w.eventually("only the newest checkpoints and their files are left", func() bool {
 		files := 0
 		for _, key := range w.keys() {
@@ -145,7 +145,7 @@ func (c *checkpointer) failOver() {
 		c.process.crash()
 	case 2:
 		c.step("the leader is evicted")
-		c.evict(c.jobLayout("job").Election(), c.job.Term)
+		c.evict(c.jobLayout().Election(), c.job.Term)
 	}
 	c.replaceLeader()
 }

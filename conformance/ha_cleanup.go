@@ -63,7 +63,7 @@ func interruptedJobCleanupIsFinished(w *world) {
 	require.NoError(w, dispatcher.Finish(w.ctx, "job", nil))
 	quit()
 	clean := w.lasting()
-	paths := w.jobLayout("job")
+	paths := w.jobLayout()
 
 	old := w.newProcess()
 	cluster := old.openCluster(haCluster, ha.Options{})

@@ -2,6 +2,7 @@ package ha_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"strings"
@@ -80,6 +81,17 @@ func TestACorruptNewestCheckpointIsReportedAndNotCounted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACheckpointOfALaterReleaseIsKept(t *testing.T) {
+	onSite(t, func(s *site) {
+		job, _ := s.newProcess(ha.Options{KeepCheckpoints: 1}).leadJob()
+		s.checkpoint(job, "a")
+		s.commit(coord.Set("/c/jobs/j/checkpoints/checkpoint-1", []byte(`{"v":2}`), coord.AnyVersion))
+		require.ErrorIs(s, errorOf(job.Checkpoints.Latest(s.ctx)), errors.ErrUnsupported)
+		s.checkpoint(job, "b", "c")
+		assert.Equal(s, []string{"checkpoint-1", "checkpoint-3"}, s.storedCheckpoints())
+	})
 }
 
 func TestNothingIsTrimmedBeforeACheckpointIsStored(t *testing.T) {

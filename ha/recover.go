@@ -65,6 +65,9 @@ func (c *Checkpoints) noteDamage(id uint64, err error) {
 	if errors.Is(err, handlestore.ErrCorrupt) {
 		c.index.markCorrupt(id)
 	}
+	if errors.Is(err, errors.ErrUnsupported) && errors.Is(err, handlestore.ErrCorrupt) {
+		c.index.pin(id) // A later release wrote it, and can still read it.
+	}
 }
 
 // Recover locks all of the job's checkpoints, and returns their ids, the newest

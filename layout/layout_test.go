@@ -92,7 +92,7 @@ func TestEveryFileIsTracedToItsOneOwner(t *testing.T) {
 				require.True(t, ok, key)
 				require.Equal(t, want, got)
 				if other, taken := owners[strings.ToLower(key)]; taken {
-					require.Equal(t, other, want, "two owners share a directory where case is ignored")
+					require.Equal(t, want, other, "two owners share a directory where case is ignored")
 				}
 				owners[strings.ToLower(key)] = want
 			}

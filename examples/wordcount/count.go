@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -44,7 +45,7 @@ func count(ctx context.Context, job *ha.JobLeader, file *os.File, delay time.Dur
 	for ctx.Err() == nil {
 		line, err := lines.ReadString('\n')
 		state.add(line)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return state.table(), nil
 		}
 		if err == nil && time.Since(saved) >= checkpointInterval {

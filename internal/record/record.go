@@ -1,6 +1,7 @@
 // Package record holds the stored formats of packages election and ha. Each is a
 // JSON object whose "v" is its version. A reader ignores fields that it does not
-// know, and reports damage and later versions as [handlestore.ErrCorrupt].
+// know, and reports damage as [handlestore.ErrCorrupt]. A later version also
+// matches [errors.ErrUnsupported].
 package record
 
 import (
@@ -118,7 +119,7 @@ func decode[R anyRecord](what string, data []byte, valid func(R) bool) (R, error
 	var header struct{ V int }
 	err := json.Unmarshal(data, &header)
 	if header.V > version {
-		return none, fmt.Errorf("%w: %s has format %d, and this release reads format %d: upgrade Holdfast", handlestore.ErrCorrupt, what, header.V, version)
+		return none, fmt.Errorf("%w (%w): %s has format %d, and this release reads format %d: upgrade Holdfast", handlestore.ErrCorrupt, errors.ErrUnsupported, what, header.V, version)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &r)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -23,6 +24,7 @@ func checkFormat1[R anyRecord](t *testing.T, want R, decode func([]byte) (R, err
 
 	_, err = decode([]byte(`{"v":2` + stored[len(`{"v":1`):]))
 	require.ErrorIs(t, err, handlestore.ErrCorrupt)
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
 	assert.ErrorContains(t, err, "upgrade Holdfast")
 	for cut := range len(stored) {
 		_, err := decode([]byte(stored[:cut]))
