@@ -120,7 +120,7 @@ func TestFailedDeleteCanBeRepeated(t *testing.T) {
 func TestSweepNeverBreaksAnAcknowledgedWrite(t *testing.T) {
 	outcomes := map[bool]int{}
 	for writerStep := range 7 {
-		for sweepStep := range 12 {
+		for sweepStep := range 13 {
 			synctest.Test(t, func(t *testing.T) {
 				bucket := blob.NewMemory()
 				writer, sweeper := blobfaults.Wrap(bucket), blobfaults.Wrap(bucket)

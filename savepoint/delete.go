@@ -8,7 +8,8 @@ import (
 
 // Delete removes a savepoint, given the key or directory of its _metadata, which
 // goes first. It can be repeated after a failure, and an absent savepoint is no
-// error. It removes a corrupt savepoint, but refuses Flink's or a later release's.
+// error. It removes a corrupt savepoint, but refuses Flink's, a later release's,
+// and some other program's file that is merely called _metadata.
 func (s *Store) Delete(ctx context.Context, path string) error {
 	key, err := metadataKeyOf(path)
 	if err == nil {
@@ -20,7 +21,7 @@ func (s *Store) Delete(ctx context.Context, path string) error {
 func (s *Store) delete(ctx context.Context, key string) error {
 	sp, err := s.open(ctx, key)
 	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrCorrupt) {
-		return s.deleteRemains(ctx, key)
+		return s.deleteRemains(ctx, key, errors.Is(err, ErrCorrupt))
 	}
 	if err != nil {
 		return err
@@ -60,7 +61,7 @@ func (s *Store) sharesData(ctx context.Context, sp *Savepoint) (bool, error) {
 
 // deleteRemains finds the data without the help of _metadata. If the writer's
 // options were different, it is left for a sweep.
-func (s *Store) deleteRemains(ctx context.Context, key string) error {
+func (s *Store) deleteRemains(ctx context.Context, key string, present bool) error {
 	dir := path.Dir(key)
 	for _, dataDir := range append(s.dataTwins(dir), dir) {
 		switch o, err := s.readOwner(ctx, path.Join(dataDir, ownerName)); {
@@ -76,5 +77,11 @@ func (s *Store) deleteRemains(ctx context.Context, key string) error {
 			return s.remove(ctx, o)
 		}
 	}
-	return s.bucket.Delete(ctx, key)
+	switch {
+	case generatedName.MatchString(path.Base(dir)):
+		return s.bucket.Delete(ctx, key)
+	case present:
+		return invalid("neither its content nor its directory shows %q to be a savepoint's", key)
+	}
+	return nil
 }

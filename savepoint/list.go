@@ -33,6 +33,9 @@ func (s *Store) List(ctx context.Context, prefix string) ([]Entry, error) {
 	if err != nil {
 		return nil, opError("list", prefix, err)
 	}
+	if n := len(t.segments); n > 1 && t.segments[n-1] == metadataName && strings.HasPrefix(t.segments[n-2], namePrefix) {
+		t.segments = t.segments[:n-1] // It is the Path of an Entry.
+	}
 	l := &lister{Store: s}
 	err = l.run(ctx, t.metadataDir())
 	// Flink does not know the keys, and makes directories of them.

@@ -36,6 +36,8 @@ func TestListIsNewestFirstAndMatchesWholeSegments(t *testing.T) {
 			"savepoints/_datasplit_/_entropy_/my-job1": {paths[3], paths[0]},
 			"/savepoints/metadata/my-job1/":            {paths[3], paths[0]},
 			path.Dir(paths[0]):                         {paths[0]},
+			paths[0]:                                   {paths[0]},
+			paths[2]:                                   {paths[2]},
 			path.Dir(paths[2]):                         {paths[2]},
 			"savepoints/_datasplit_/my-job":            nil,
 			"savepoints/data":                          nil,

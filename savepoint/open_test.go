@@ -31,6 +31,15 @@ func TestACopiedTreeStandsAlone(t *testing.T) {
 	})
 }
 
+func TestACopyOpensBelowANameThatIsNotUTF8(t *testing.T) {
+	bucket, elsewhere := blob.NewMemory(), blob.NewMemory()
+	write(t, bucket, splitTarget, 2)
+	copyTree(t, bucket, blob.Sub(elsewhere, "s\xe9curit\xe9"))
+	paths := listed(t, elsewhere, "")
+	require.Len(t, paths, 1)
+	assertWhole(t, elsewhere, paths[0], 2)
+}
+
 func TestAnUnsplitSavepointCanBeRenamed(t *testing.T) {
 	bucket, elsewhere := blob.NewMemory(), blob.NewMemory()
 	copyTree(t, blob.Sub(bucket, path.Dir(write(t, bucket, "job", 2).Path)), blob.Sub(elsewhere, "before the upgrade"))
@@ -46,6 +55,32 @@ func TestDeletingACopyOfTheMetadataKeepsTheData(t *testing.T) {
 	require.NoError(t, newStore(t, bucket).Delete(t.Context(), copied))
 	assert.Equal(t, []string{sp.Path}, listed(t, bucket, ""))
 	assertWhole(t, bucket, sp.Path, 2)
+}
+
+// With entropy and no split, a copy of the savepoint's directory has an _owner
+// that names the original's data files.
+func TestRemovingACopyKeepsTheDataThatEntropyPutElsewhere(t *testing.T) {
+	bucket := blob.NewMemory()
+	store, sp := newStore(t, bucket), write(t, bucket, targets["entropy"], 2)
+	before, dir := blobs.Keys(t, bucket, ""), path.Dir(sp.Path)
+	for _, copied := range []string{dir + ".bak", "savepoints/keep/" + nameOf(sp)} {
+		copyTree(t, blob.Sub(bucket, dir), blob.Sub(bucket, copied))
+		require.NoError(t, store.Delete(t.Context(), copied))
+		assert.Equal(t, before, blobs.Keys(t, bucket, ""))
+	}
+
+	blobs.Put(t, bucket, "savepoints/keep/"+nameOf(sp)+"/_owner", blobs.Read(t, bucket, dir+"/_owner"))
+	found := sweep(t, bucket, "savepoints/keep", 0)
+	require.Len(t, found, 1)
+	assert.Equal(t, 1, found[0].Files)
+	assert.Equal(t, before, blobs.Keys(t, bucket, ""))
+}
+
+func TestDeleteKeepsAnotherProgramsMetadataFile(t *testing.T) {
+	bucket := blob.NewMemory()
+	blobs.Put(t, bucket, "warehouse/orders/_metadata", "PAR1")
+	assert.ErrorIs(t, newStore(t, bucket).Delete(t.Context(), "warehouse/orders"), savepoint.ErrInvalid)
+	assert.Len(t, blobs.Keys(t, bucket, ""), 1)
 }
 
 func TestOpenTakesOneRequest(t *testing.T) {

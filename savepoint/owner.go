@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 
 	"github.com/holdfast/holdfast/blob"
 )
@@ -66,12 +67,28 @@ func followFile(from, stored, id string) (string, error) {
 	return follow(from, stored, id, name)
 }
 
+// ownFiles leaves out the original's files, which a copy of _owner may still name.
+func (o owner) ownFiles() []string {
+	return slices.DeleteFunc(slices.Clone(o.fileKeys), func(key string) bool { return !sameButForEntropy(path.Dir(o.key), path.Dir(key)) })
+}
+
 // removeData may run only once _metadata is gone for good.
 func (s *Store) removeData(ctx context.Context, o owner) error {
-	if err := s.bucket.Delete(ctx, o.fileKeys...); err != nil {
+	if err := s.deleteStorable(ctx, o.ownFiles()...); err != nil {
 		return err
 	}
-	return s.bucket.Delete(ctx, o.key)
+	return s.deleteStorable(ctx, o.key)
+}
+
+// deleteStorable passes over keys that the bucket refuses, and so never stored.
+func (s *Store) deleteStorable(ctx context.Context, keys ...string) error {
+	switch err := s.bucket.Delete(ctx, keys...); {
+	case !errors.Is(err, blob.ErrInvalid):
+		return err
+	case len(keys) <= 1:
+		return nil
+	}
+	return s.forEach(ctx, len(keys), func(ctx context.Context, i int) error { return s.deleteStorable(ctx, keys[i]) })
 }
 
 // removeOrphan removes the data unless its writer gets _metadata in first.

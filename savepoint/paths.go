@@ -26,6 +26,8 @@ const (
 // generatedName matches the directory names that both Flink and Write make.
 var generatedName = regexp.MustCompile(`^savepoint-.{1,6}-[0-9a-f]{12}$`)
 
+var entropySegment = regexp.MustCompile(`^[0-9a-f]{4}$`)
+
 func newName(jobID string) string {
 	start := []rune(jobID)
 	start = start[:min(len(start), jobIDChars)]
@@ -61,6 +63,9 @@ func (s *Store) parseTarget(text string) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
+	if !utf8.ValidString(clean) {
+		return target{}, invalid("a target or prefix must be UTF-8")
+	}
 	segments := strings.Split(clean, "/")
 	keys := []string{s.options.SplitKey, s.options.EntropyKey}
 	for _, key := range keys {
@@ -86,8 +91,8 @@ func cleanPath(text string) (string, error) {
 	}
 	segments := slices.DeleteFunc(strings.Split(text, "/"), func(segment string) bool { return segment == "" || segment == "." })
 	clean := strings.Join(segments, "/")
-	if clean != "" && (blob.CheckKey(clean) != nil || !utf8.ValidString(clean)) {
-		return "", invalid(`a path must be UTF-8, at most 4,096 bytes, and free of NUL and ".."`)
+	if clean != "" && blob.CheckKey(clean) != nil {
+		return "", invalid(`a path must be at most 4,096 bytes, and free of NUL and ".."`)
 	}
 	return clean, nil
 }
@@ -129,6 +134,29 @@ func (s *Store) dataTwins(dir string) []string {
 		}
 	}
 	return twins
+}
+
+// sameButForEntropy tells whether spread is dir, with at most one random segment added.
+func sameButForEntropy(dir, spread string) bool {
+	segments := strings.Split(spread, "/")
+	for i, segment := range segments {
+		if entropySegment.MatchString(segment) && path.Join(slices.Concat(segments[:i], segments[i+1:])...) == dir {
+			return true
+		}
+	}
+	return spread == dir
+}
+
+// metadataTree gives the directory that took the split key's place in a
+// savepoint's _metadata, or false if the savepoint is not split.
+func metadataTree(metadataKey, ownerKey string) (string, bool) {
+	metadata, data := strings.Split(metadataKey, "/"), strings.Split(ownerKey, "/")
+	for i := range min(len(metadata), len(data)) - 1 {
+		if metadata[i] != data[i] {
+			return path.Join(metadata[:i+1]...), true
+		}
+	}
+	return "", false
 }
 
 // relative gives the way from the file at from to key, so that a stored path

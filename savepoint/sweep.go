@@ -95,13 +95,15 @@ type scan struct {
 	owned map[string]bool
 	// whole and claimed hold the directory names seen with _metadata and _owner.
 	whole, claimed map[string]bool
-	prefix         string
+	// searched holds the metadata directories listed since.
+	searched map[string]bool
+	prefix   string
 }
 
 func (s *Store) scan(ctx context.Context, prefix string) (*scan, error) {
 	sc := &scan{
 		prefix: prefix, dirs: map[string]*Leftover{},
-		owned: map[string]bool{}, whole: map[string]bool{}, claimed: map[string]bool{},
+		owned: map[string]bool{}, whole: map[string]bool{}, claimed: map[string]bool{}, searched: map[string]bool{},
 	}
 	for _, top := range append(s.dataTwins(prefix), prefix) {
 		for info, err := range s.bucket.List(ctx, top) {
@@ -165,6 +167,9 @@ func (s *Store) examine(ctx context.Context, sc *scan, dir string, minAge time.D
 	if whole, err := s.exists(ctx, o.metadataKey); whole || err != nil {
 		return nil, o, err
 	}
+	if moved, err := s.metadataMoved(ctx, sc, o); moved || err != nil {
+		return nil, o, err
+	}
 	leftover, err := s.measure(ctx, o)
 	// What is condemned was judged before, and can never become whole.
 	if err == nil && !o.condemned && minAge > 0 && time.Since(leftover.ModTime) < minAge {
@@ -173,12 +178,43 @@ func (s *Store) examine(ctx context.Context, sc *scan, dir string, minAge time.D
 	return leftover, o, err
 }
 
+// metadataMoved looks for a split savepoint's _metadata in all of its metadata
+// directory: renamed there, or moved to the same depth, it still opens.
+func (s *Store) metadataMoved(ctx context.Context, sc *scan, o owner) (bool, error) {
+	if tree, split := metadataTree(o.metadataKey, o.key); split && !sc.searched[tree] {
+		sc.searched[tree] = true
+		for info, err := range s.bucket.List(ctx, tree) {
+			if err == nil && path.Base(info.Key) == metadataName {
+				err = s.noteWhole(ctx, sc, info.Key)
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+	return sc.whole[o.id], nil
+}
+
+// noteWhole reads _metadata only if its directory has lost the savepoint's name.
+func (s *Store) noteWhole(ctx context.Context, sc *scan, key string) error {
+	id := path.Base(path.Dir(key))
+	if !generatedName.MatchString(id) {
+		doc, err := readDocument[metadataDocument](ctx, s.bucket, key, metadataFormat)
+		if err != nil && !isUnreadable(err) && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		id = doc.ID
+	}
+	sc.whole[id] = true
+	return nil
+}
+
 // measure asks about each file, since entropy may have put it outside the scan.
 func (s *Store) measure(ctx context.Context, o owner) (*Leftover, error) {
-	keys := append([]string{o.key}, o.fileKeys...)
+	keys := append([]string{o.key}, o.ownFiles()...)
 	infos := make([]blob.Info, len(keys))
 	err := s.forEach(ctx, len(keys), func(ctx context.Context, i int) (err error) {
-		if infos[i], err = s.bucket.Stat(ctx, keys[i]); errors.Is(err, blob.ErrNotFound) {
+		if infos[i], err = s.bucket.Stat(ctx, keys[i]); errors.Is(err, blob.ErrNotFound) || errors.Is(err, blob.ErrInvalid) {
 			return nil
 		}
 		return err

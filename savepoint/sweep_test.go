@@ -2,6 +2,7 @@ package savepoint_test
 
 import (
 	"path"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -90,6 +91,37 @@ func TestSweepWithTheWrongViewKeepsEverything(t *testing.T) {
 	require.Len(t, found, 1)
 	assert.Contains(t, found[0].Kept, "outside the storage")
 	assert.Equal(t, before, blobs.Keys(t, bucket, ""))
+}
+
+func TestSweepKeepsTheDataOfMetadataThatWasMovedOrRenamed(t *testing.T) {
+	for _, edit := range [][2]string{{"2020-05-07", "keep"}, {"/_metadata", "-keep/_metadata"}} {
+		bucket := blob.NewMemory()
+		sp := write(t, bucket, splitTarget, 2)
+		moved := strings.Replace(sp.Path, edit[0], edit[1], 1)
+		blobs.Put(t, bucket, moved, blobs.Read(t, bucket, sp.Path))
+		require.NoError(t, bucket.Delete(t.Context(), sp.Path))
+		for _, prefix := range []string{"", splitTarget, "savepoints/data"} {
+			assert.Empty(t, sweep(t, bucket, prefix, 0))
+		}
+		assertWhole(t, bucket, moved, 2)
+	}
+}
+
+func TestANameThatTheBucketRefusesDoesNotStopCleanup(t *testing.T) {
+	dir, err := blob.OpenDir(t.TempDir(), blob.DirOptions{NoSync: true})
+	require.NoError(t, err)
+	defer dir.Close()
+	bucket, refused := blobfaults.Wrap(dir), contents(2)
+	refused.Files[".holdfast-tmp-1"] = savepoint.Bytes(nil)
+	_, err = newStore(t, bucket).Write(t.Context(), splitTarget, refused)
+	require.ErrorIs(t, err, blob.ErrInvalid)
+	assert.Empty(t, blobs.Keys(t, bucket, ""))
+
+	bucket.FailBefore(blobfaults.When{Ops: blobfaults.Delete})
+	_, err = newStore(t, bucket).Write(t.Context(), splitTarget, refused)
+	require.ErrorIs(t, err, blobfaults.ErrInjected)
+	assert.NotEmpty(t, sweep(t, dir, "", 0))
+	assert.Empty(t, blobs.Keys(t, dir, ""))
 }
 
 func TestSweepKeepsWhatItCannotProveOrphaned(t *testing.T) {
