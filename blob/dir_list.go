@@ -108,6 +108,9 @@ func (w walk) isEmpty(dir string) bool {
 		if err != nil {
 			return errors.Is(err, io.EOF) || isAbsent(err)
 		}
+		if len(entries) == 0 {
+			continue // It vanished as it was read.
+		}
 		switch entry := entries[0]; {
 		case isTemp(entry.Name()):
 			w.leftovers.note(joinKey(dir, entry.Name()))

@@ -1,11 +1,13 @@
 package blob_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -165,4 +167,35 @@ func TestRootThatIsReplaced(t *testing.T) {
 	require.NoError(t, bucket.Delete(t.Context(), "a/key"))
 	blobs.Put(t, bucket, "new", "new")
 	assert.Equal(t, []string{"backup/", "backup/a/", "backup/a/key", "root/", "root/new"}, tree(t, parent))
+}
+
+// A file that vanishes between being named and described makes a read of one
+// entry return none.
+func TestListDirPassesOverFilesThatVanish(t *testing.T) {
+	root := t.TempDir()
+	bucket, err := blob.OpenDir(root, noSync)
+	require.NoError(t, err)
+	defer bucket.Close()
+	blobs.Put(t, bucket, "dir/stays", "value")
+
+	var churn sync.WaitGroup
+	defer churn.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	for i := range 8 {
+		churn.Go(func() {
+			for file := filepath.Join(root, "dir", strconv.Itoa(i)); ctx.Err() == nil; {
+				assert.NoError(t, os.WriteFile(file, nil, 0o600))
+				assert.NoError(t, os.Remove(file))
+			}
+		})
+	}
+	for range 500 {
+		var keys []string
+		for info, err := range bucket.ListDir(ctx, "") {
+			require.NoError(t, err)
+			keys = append(keys, info.Key)
+		}
+		require.Equal(t, []string{"dir"}, keys)
+	}
 }
