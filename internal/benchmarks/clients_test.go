@@ -31,7 +31,12 @@ const (
 var value = make([]byte, 128)
 
 // client reads and writes one key for each goroutine.
-type client struct{ read, write func(key string) error }
+type client struct {
+	read, write func(key string) error
+	// writeTwo is a bare client's transaction of two conditional writes. That is
+	// what a commit and its receipt ask of the server, and so their floor.
+	writeTwo func(key string) error
+}
 
 func BenchmarkVersusBareZooKeeper(b *testing.B) {
 	server := zookeeper.New(b, zookeeper.Options{Production: true})
@@ -39,7 +44,15 @@ func BenchmarkVersusBareZooKeeper(b *testing.B) {
 	require.NoError(b, err)
 	defer conn.Close()
 	ours := coordClient(b, server.URL()+"/bench")
+	for i := range mostGoroutines {
+		_, err := conn.Create("/bench"+key(i)+"-2", nil, 0, zk.WorldACL(zk.PermAll))
+		require.NoError(b, err)
+	}
 	compare(b, ours, client{
+		writeTwo: func(key string) error {
+			_, err := conn.Multi(&zk.SetDataRequest{Path: "/bench" + key + "-2", Version: -1}, &zk.SetDataRequest{Path: "/bench" + key, Data: value, Version: -1})
+			return err
+		},
 		read:  func(key string) error { _, _, err := conn.Get("/bench" + key); return err },
 		write: func(key string) error { _, err := conn.Set("/bench"+key, value, -1); return err },
 	})
@@ -55,6 +68,13 @@ func BenchmarkVersusBareEtcd(b *testing.B) {
 	require.NoError(b, err)
 	defer conn.Close()
 	compare(b, coordClient(b, "etcd://"+addr+"/bench"), client{
+		writeTwo: func(key string) error {
+			first, second := "/bare"+key+"-2", "/bare"+key
+			_, err := conn.Txn(b.Context()).
+				If(clientv3.Compare(clientv3.Version(first), ">", -1), clientv3.Compare(clientv3.Version(second), ">", -1)).
+				Then(clientv3.OpPut(first, ""), clientv3.OpPut(second, string(value))).Commit()
+			return err
+		},
 		read:  func(key string) error { _, err := conn.Get(b.Context(), "/bare"+key); return err },
 		write: func(key string) error { _, err := conn.Put(b.Context(), "/bare"+key, string(value)); return err },
 	})
@@ -88,7 +108,7 @@ func key(i int) string { return "/key-" + strconv.Itoa(i) }
 // compare gives the two clients short turns, so that a machine whose speed drifts
 // treats them alike.
 func compare(b *testing.B, ours, bare client) {
-	for _, warm := range []func(string) error{ours.write, bare.write, ours.read, bare.read} {
+	for _, warm := range []func(string) error{ours.write, bare.write, bare.writeTwo, ours.read, bare.read} {
 		new(throughput).run(b, warm, mostGoroutines, 2*time.Second)
 	}
 	for _, goroutines := range []int{1, mostGoroutines} {
@@ -107,6 +127,7 @@ func compare(b *testing.B, ours, bare client) {
 		}
 		b.Run(fmt.Sprintf("op=read/goroutines=%d", goroutines), measure(ours.read, bare.read))
 		b.Run(fmt.Sprintf("op=write/goroutines=%d", goroutines), measure(ours.write, bare.write))
+		b.Run(fmt.Sprintf("op=write-versus-two/goroutines=%d", goroutines), measure(ours.write, bare.writeTwo))
 	}
 }
 
