@@ -40,6 +40,7 @@ const (
 	entryOK       = "ok"
 	entryRemoving = "removing"
 	entryDamaged  = "damaged"
+	entryNewer    = "newer"
 )
 
 type listedEntry struct {
@@ -64,7 +65,9 @@ func (a *app) ls(ctx context.Context, v values, long bool) error {
 	}
 	reportErr := a.report(listed, func() { a.printEntries(listed, long) })
 	for _, entry := range entries {
-		if entry.Err != nil {
+		if errors.Is(entry.Err, errors.ErrUnsupported) {
+			a.warn("%q was written by a later release: upgrade holdfast to read it", entry.Name)
+		} else if entry.Err != nil {
 			a.warn("%q is damaged: %s", entry.Name, entry.Err)
 		}
 	}
@@ -76,6 +79,8 @@ func describeEntry(ctx context.Context, v values, entry handlestore.Entry[[]byte
 	switch {
 	case entry.Marked:
 		listed.State = entryRemoving
+	case errors.Is(entry.Err, errors.ErrUnsupported):
+		listed.State = entryNewer
 	case entry.Err != nil:
 		listed.State = entryDamaged
 	case withHolders:

@@ -55,7 +55,7 @@ func (a *app) put(ctx context.Context, args []string) error {
 			return err
 		}
 		size, err := a.upload(ctx, v, name, source)
-		if errors.Is(err, handlestore.ErrCorrupt) {
+		if errors.Is(err, handlestore.ErrCorrupt) && !errors.Is(err, errors.ErrUnsupported) {
 			return fmt.Errorf(`%w; "holdfast rm" removes a damaged entry`, err)
 		}
 		if err != nil {

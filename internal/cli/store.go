@@ -96,6 +96,8 @@ func (v values) explain(name string, err error) error {
 	switch {
 	case errors.Is(err, coord.ErrNotFound):
 		return v.errNoEntry(name)
+	case errors.Is(err, errors.ErrUnsupported):
+		return err // It matches ErrCorrupt too, but names its own remedy.
 	case errors.Is(err, handlestore.ErrCorrupt) && v.settings.storageIsSuspect():
 		return fmt.Errorf("%w (--storage is not set, so it was sought in %s below the current directory)", err, defaultStorage)
 	}

@@ -119,6 +119,17 @@ func TestADamagedEntryIsShownAndCanBeRemoved(t *testing.T) {
 	s.put("notes", "new")
 }
 
+func TestALaterReleasesEntryIsNotCalledDamaged(t *testing.T) {
+	s := newSite(t)
+	s.put("notes", "old")
+	_, err := openSession(t, s.coordURL()).Commit(t.Context(), coord.Set("/default/state/notes", []byte(`{"v":2}`), coord.AnyVersion))
+	require.NoError(t, err)
+
+	assert.Regexp(t, `notes +0 B +newer`, s.fails(exitDone, "upgrade holdfast", "ls", "-l").stdout)
+	s.fails(exitFailed, "upgrade Holdfast", "get", "notes")
+	assert.NotContains(t, s.fails(exitFailed, "release", "put", "notes").stderr, "holdfast rm")
+}
+
 func TestRmGoesOnPastAFailureAndFinishesARemoval(t *testing.T) {
 	s := newSite(t)
 	s.put("half", "a")
