@@ -36,7 +36,9 @@ func (a *Admin) Clusters(ctx context.Context) (_ []Cluster, err error) {
 		return nil, top.Err
 	}
 	for _, id := range c.idsBelow(top) {
-		listings[id] = listings[id]
+		if _, hasFiles := listings[id]; !hasFiles {
+			listings[id] = listing{}
+		}
 	}
 	clusters := []Cluster{}
 	for _, id := range slices.Sorted(maps.Keys(listings)) {

@@ -88,7 +88,7 @@ func TestFact03ALiveClusterShowsFalseOrphans(t *testing.T) {
 	})
 	t.Run("pointers are read again before deleting, and without lag", func(t *testing.T) {
 		w, _ := start(t)
-		late := w.addOrphan("c")
+		late := w.addOrphan()
 		plan := w.planned(w.PlanGC(w.ctx, "c", admin.DefaultMinAge))
 		require.Equal(t, []string{late}, paths(plan))
 

@@ -25,7 +25,7 @@ func TestEachGenerationOfFlink(t *testing.T) {
 			w.addJob(g, "neighbour", jobA, 1)
 			neighbour := w.snapshot()
 			a, b := w.addJob(g, "c", jobA, 2), w.addJob(g, "c", jobB, 2)
-			orphan := w.addOrphan("c")
+			orphan := w.addOrphan()
 			w.startJobManager(g, "c")
 			w.createEphemeral("/c/"+g.leader, capturedLeader())
 			holder := a.graphNode
@@ -117,6 +117,26 @@ func TestCheckNamesDamageToFlink(t *testing.T) {
 	}
 }
 
+func TestFatalFindingsComeFirst(t *testing.T) {
+	w := newWorld(t)
+	job := w.addJob(flink2, "c", jobA, 2)
+	orphan, stray := w.addOrphan(), w.put("c/notes.txt", nil)
+	w.put(job.checkpointFiles[0], nil)
+	w.commit(coord.Set(job.checkpointNodes[1], flinkdata.Handle("s3://old/c/completedCheckpoint0123456789ab", 1), coord.AnyVersion))
+	w.deleteFile(job.checkpointFiles[1])
+	w.requireFindings("c", "short-file "+job.checkpointFiles[0], "foreign-file "+stray, "orphan "+orphan,
+		"unverified s3://old/c/completedCheckpoint0123456789ab")
+}
+
+func TestCleanStopsWhenItsCandidateIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.addJob(flink2, "c", jobA, 1)
+	_, err := w.pauseAt(1, w.planned(w.PlanClean(w.ctx, "c")), func() { w.deleteTree("/c/leader/latch") })
+	require.ErrorIs(t, err, admin.ErrRefused)
+	w.requireFindings("c")
+	assert.Len(t, w.status("c").Jobs, 1)
+}
+
 func TestCheckDoesNotTakeAFailedReadForDamage(t *testing.T) {
 	w := newWorld(t)
 	w.addJob(flink2, "c", jobA, 1)
@@ -174,7 +194,7 @@ func TestGCDeletesNothingWhenInDoubt(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			w := newWorld(t)
 			job := w.addJob(flink2, "c", jobA, 1)
-			w.addOrphan("c")
+			w.addOrphan()
 			plan := w.planned(w.PlanGC(w.ctx, "c", 0))
 			spoil(w, job)
 			_, err := w.PlanGC(w.ctx, "c", 0)

@@ -100,8 +100,9 @@ func (w *world) newKey(cluster, kind string) string {
 	return fmt.Sprintf("%s/%s%012x", cluster, kind, w.serial)
 }
 
-func (w *world) addOrphan(cluster string) string {
-	return w.put(w.newKey(cluster, "completedCheckpoint"), []byte("cut short"))
+// addOrphan adds one to the cluster "c".
+func (w *world) addOrphan() string {
+	return w.put(w.newKey("c", "completedCheckpoint"), []byte("cut short"))
 }
 
 // startJobManager puts a candidate in the latch, until the next kill.

@@ -212,6 +212,11 @@ func (at store) pointer(e handlestore.Entry[[]byte]) pointer {
 	return p
 }
 
+// hasLostItsTag tells a damaged entry from a marked one, which also has one child.
+func (s *holdfastSurvey) hasLostItsTag(entry string) bool {
+	return len(s.at(entry).Children()) == 1 && s.at(entry+"/locks") != nil
+}
+
 // isForeign returns a test for the files that no store in this tree has written.
 // A store's files have names that start with its id.
 func (s *holdfastSurvey) isForeign() func(file) bool {

@@ -32,8 +32,13 @@ func (s *holdfastSurvey) check(ctx context.Context, verify func(string) bool) (R
 			p := at.pointer(e)
 			named[p.File] = true
 			report.Pointers++
+			if p.Marked && s.hasLostItsTag(p.Node) {
+				p.Marked, p.Problem = false, "some of the entry's nodes are missing"
+			}
 			switch finding, wrong := p.compare(s.listing); {
 			case finished[p.job]:
+			case errors.Is(e.Err, errors.ErrUnsupported):
+				findings = append(findings, Finding{Kind: Unverified, Job: p.job, Node: p.Node, Detail: p.Problem, Remedy: "check with a later release"})
 			case wrong:
 				findings = append(findings, finding)
 			case verify(p.File):

@@ -34,6 +34,13 @@ func (s *holdfastSurvey) collectable(ctx context.Context) ([]store, []handlestor
 	if errors.Is(err, handlestore.ErrCorrupt) {
 		err = refuse("%w", err)
 	}
+	for i, at := range stores {
+		for _, name := range collections[i].Marked {
+			if entry := at.Path + "/" + name; s.hasLostItsTag(entry) {
+				return nil, nil, refuse("some of the nodes of the entry %q are missing", entry)
+			}
+		}
+	}
 	return stores, collections, err
 }
 
@@ -153,6 +160,11 @@ func (s *holdfastSurvey) planClean(ctx context.Context, job string) (Plan, error
 	stores, err := s.readStores(ctx)
 	if err != nil {
 		return Plan{}, err
+	}
+	for _, at := range stores {
+		if i := slices.IndexFunc(at.entries, func(e handlestore.Entry[[]byte]) bool { return errors.Is(e.Err, errors.ErrUnsupported) }); i >= 0 {
+			return Plan{}, refuse("a later release has written to %q: %w", at.Path, at.entries[i].Err)
+		}
 	}
 	plan := newPlan(ActionClean, s.summary())
 	for _, n := range nodes {

@@ -166,6 +166,28 @@ func TestCheckNamesDamageToHoldfast(t *testing.T) {
 	}
 }
 
+func TestEntryThatLostItsTagIsNotTakenForMarked(t *testing.T) {
+	w := newWorld(t)
+	w.runHoldfast("c", "etl")
+	entry := w.status("c").Jobs[0].Checkpoints[0]
+	children, err := w.session.Children(w.ctx, entry.Node)
+	require.NoError(t, err)
+	w.deleteTree(entry.Node + "/" + without(children, "locks")[0])
+	w.requireFindings("c", "unreadable-handle "+entry.File)
+	_, err = w.PlanGC(w.ctx, "c", 0)
+	assert.ErrorIs(t, err, admin.ErrRefused)
+}
+
+func TestEntryOfALaterReleaseIsNeitherCondemnedNorDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.runHoldfast("c", "etl")
+	entry := w.status("c").Jobs[0].Checkpoints[0]
+	w.commit(coord.Set(entry.Node, []byte(`{"v":2}`), coord.AnyVersion))
+	w.requireFindings("c", "unverified "+entry.Node)
+	_, err := w.PlanClean(w.ctx, "c")
+	assert.ErrorIs(t, err, admin.ErrRefused)
+}
+
 func TestHoldfastNamesakeKeepsItsFilesWhileThisRootHasNodes(t *testing.T) {
 	w := newWorld(t)
 	other := newWorldOn(t, newFakeURL(), w.bucket.Bucket, "")

@@ -28,7 +28,7 @@ func scenarios() []scenario {
 		return func(w *world) {
 			job := w.addJob(g, "c", jobA, 2)
 			w.addJob(g, "c", jobB, 1)
-			w.addOrphan("c")
+			w.addOrphan()
 			w.deleteTree(job.checkpointNodes[0] + "/locks")
 		}
 	}
@@ -169,7 +169,7 @@ func TestJobManagerThatStartsInMidCleanStopsItOrFindsNothing(t *testing.T) {
 
 func TestJobManagerThatStartsStopsACleanOfOnlyFiles(t *testing.T) {
 	w := newWorld(t)
-	w.addOrphan("c")
+	w.addOrphan()
 	result := w.put("job-result-store/c/"+jobA+".json", nil)
 	plan := w.planned(w.PlanClean(w.ctx, "c"))
 	pause := w.blobFaults.PauseAfter(blobfaults.When{Ops: blobfaults.Delete, Times: 1})

@@ -244,8 +244,9 @@ func (a *Admin) planClean(ctx context.Context, clusterID, job string) (Plan, err
 // written to since. Of a gc it does the part that is still safe. For Holdfast that
 // is handlestore's Collect, which also takes orphans that are newer than the plan.
 //
-// A clean deletes pointers before files, and each job is whole or gone at every
-// moment. A leader that starts meanwhile either stops it, or finds nothing left.
+// A clean deletes pointers before files. At every moment, each job either can
+// recover from its newest checkpoint or will not be recovered at all. A leader
+// that starts meanwhile either stops the clean, or finds nothing left.
 //
 // After an error, the result counts what is known to be done. Apply can then be
 // repeated, with this plan or a new one.

@@ -35,10 +35,11 @@ func TestFlinkOnS3WithASpaceInItsPrefix(t *testing.T) {
 	w.requireFindings("c", "missing-file s3://"+host+"/a%20b/"+job.blob)
 	require.NoError(t, top.Put(w.ctx, "a%20b/"+job.blob, strings.NewReader(flinkdata.Blob)))
 	w.requireFindings("c")
-	orphan := w.addOrphan("c")
+	orphan := w.addOrphan()
 	assert.Equal(t, []admin.File{{Path: orphan, Size: 9}}, w.gc("c").Files)
 	w.clean("c")
-	for info := range top.List(w.ctx, "") {
+	for info, err := range top.List(w.ctx, "") {
+		require.NoError(t, err)
 		assert.Fail(t, "a file is left", info.Key)
 	}
 }

@@ -25,7 +25,7 @@ func (in *input) fail(format string, args ...any) {
 // note takes the result of a read. Only a bare EOF is the stream's fault: a
 // broken download gives io.ErrUnexpectedEOF.
 func (in *input) note(err error) {
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
 		in.fail("it is cut short")
 	} else if in.err == nil {
 		in.err = err
