@@ -2,23 +2,61 @@
 TEST_TOOLS_DIR ?= $(HOME)/.cache/holdfast-tools
 export TEST_TOOLS_DIR
 
+# No test may reach a real AWS account or a metadata service.
+export AWS_ACCESS_KEY_ID = holdfast
+export AWS_SECRET_ACCESS_KEY = holdfast-test
+export AWS_EC2_METADATA_DISABLED = true
+
 # The race detector needs a C compiler; without one the tests run plain.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-# No test may reach a real AWS account or a metadata service.
-TEST_ENV = AWS_ACCESS_KEY_ID=holdfast AWS_SECRET_ACCESS_KEY=holdfast-test AWS_EC2_METADATA_DISABLED=true
+# Naming only the packages that have such functions spares linking the rest.
+packages-with = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
 
-.PHONY: test test-real lint tools
+.PHONY: test test-real lint tools api conformance soak bench bench-flink
 
-test: ## Every test that needs only Go.
-	$(TEST_ENV) go test $(RACE) ./...
+# Every test that needs only Go.
+test:
+	go test $(RACE) -count=1 ./...
 
-test-real: ## Tests against real ZooKeeper, etcd, MinIO and Flink. Run "make tools" first.
-	$(TEST_ENV) go test $(RACE) -tags real -run '^TestReal' -timeout 15m ./...
+# Tests against real ZooKeeper, etcd, MinIO and Flink. Run "make tools" first.
+test-real:
+	go test $(RACE) -count=1 -tags real -run '^TestReal' -timeout 15m $(call packages-with,TestReal)
 
 lint:
 	go vet -tags real ./...
 	$(TEST_TOOLS_DIR)/bin/golangci-lint run
 
-tools: ## Install the linter and the real servers, on Debian or Ubuntu.
+# Installs the linter and the real servers, on Debian.
+tools:
 	scripts/install-tools
+
+# Records new exported names and flags, which are then kept for good.
+api:
+	go test ./internal/projectcheck -run TestAPIIsAsRecorded -record
+	go test ./internal/cli -run TestCommandsAndFlagsAreAsRecorded -update
+
+# The URL goes through the environment, so that make never prints a password.
+conformance soak: export CONFORMANCE_COORD = $(value COORD)
+
+# make conformance COORD=zk://host:2181/scratch
+conformance:
+	$(if $(value COORD),,$(error name a server, as in: make conformance COORD=zk://host:2181/scratch))
+	go test ./conformance -v -count=1 -timeout 30m -run '^TestYourServer$$'
+
+# make soak [TIME=1h | STEPS=1000000] [BACKEND=Memfake|EmbeddedEtcd|FakeZooKeeper|RealZooKeeper | COORD=URL]
+BACKEND ?= $(if $(value COORD),YourServer,Memfake)
+TIME ?= $(if $(STEPS),,10m)
+soak:
+	$(if $(filter Memfake EmbeddedEtcd FakeZooKeeper RealZooKeeper YourServer,$(BACKEND)),,$(error BACKEND is Memfake, EmbeddedEtcd, FakeZooKeeper or RealZooKeeper))
+	CONFORMANCE_STEPS=$(STEPS) CONFORMANCE_TIME=$(TIME) go test ./conformance -v -count=1 -timeout 0 -tags real -run '^Test$(BACKEND)$$'
+
+# Go benchmarks, for benchstat. BENCH picks some, and COUNT repeats each.
+BENCH ?= .
+COUNT ?= 1
+bench:
+	@go test -tags real -p 1 -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 0 $(call packages-with,Benchmark)
+
+# Races Flink's own store on one ZooKeeper, and prints the ratios.
+bench-flink:
+	@go run ./internal/benchmarks/versusflink

@@ -85,7 +85,7 @@ func readDocument[D document](ctx context.Context, bucket blob.Bucket, key, form
 	case head.Format != format || head.Version < 1:
 		return doc, corrupt("%q is not in the format %s", key, format)
 	case head.Version > formatVersion:
-		return doc, fmt.Errorf("%w: it has version %d, not %d", ErrUnsupported, head.Version, formatVersion)
+		return doc, fmt.Errorf("%w: the savepoint has format %d, and this release reads format %d: upgrade Holdfast", errors.ErrUnsupported, head.Version, formatVersion)
 	}
 	if err := json.Unmarshal(data, &doc); err != nil {
 		return doc, corrupt("%q cannot be parsed: %v", key, err)

@@ -134,7 +134,7 @@ func TestMetadataThatCannotBeUsed(t *testing.T) {
 		"no files":      {replace(`"files"`, `"filed"`), savepoint.ErrCorrupt},
 		"a file twice":  {replace("/file-1", "/file-0"), savepoint.ErrCorrupt},
 		"a stray path":  {replace("/file-1", "/../../../../../precious"), savepoint.ErrCorrupt},
-		"a new version": {replace(`"version":1`, `"version":2,"created":7`), savepoint.ErrUnsupported},
+		"a new version": {replace(`"version":1`, `"version":2,"created":7`), errors.ErrUnsupported},
 		"Flink's":       {func(string) string { return flinkMetadata }, savepoint.ErrFlink},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -113,5 +113,5 @@ func (s *Store) exists(ctx context.Context, key string) (bool, error) {
 
 // isUnreadable tells a stored document's own faults from a failure to fetch it.
 func isUnreadable(err error) bool {
-	return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrUnsupported) || errors.Is(err, ErrFlink) || errors.Is(err, ErrInvalid)
+	return errors.Is(err, ErrCorrupt) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, ErrFlink) || errors.Is(err, ErrInvalid)
 }

@@ -43,6 +43,7 @@ type File struct {
 // Open reads a savepoint's _metadata, given its key or its directory, in one
 // request. The Store's options need not be the writer's, and the savepoint may
 // have been copied, as long as its halves kept their places relative to each other.
+// One that a later release wrote gives an error that matches [errors.ErrUnsupported].
 func (s *Store) Open(ctx context.Context, path string) (*Savepoint, error) {
 	key, err := metadataKeyOf(path)
 	if err != nil {

@@ -34,8 +34,6 @@ var (
 	// ErrFlink means that the savepoint is Flink's. Those are listed, but never
 	// read, verified or deleted.
 	ErrFlink = errors.New("the savepoint is in Flink's format")
-	// ErrUnsupported means that a later release wrote the savepoint.
-	ErrUnsupported = errors.New("the savepoint's format is newer than this program")
 )
 
 // Options configures a [Store]. Each zero field takes its default. The four

@@ -132,7 +132,7 @@ func TestSweepKeepsWhatItCannotProveOrphaned(t *testing.T) {
 	for _, test := range []struct{ name, content, want string }{
 		{"5f1c-flink-data", "data", "may be Flink's"},
 		{"_owner", "garbage", "cannot be parsed"},
-		{"_owner", owner("2", "x"), "newer than this program"},
+		{"_owner", owner("2", "x"), "upgrade Holdfast"},
 		{"_owner", owner("1", "../../precious"), "leads out of the savepoint"},
 		{"_owner", owner("1", "../../whole/"+id+"/_metadata"), "as a data file"},
 	} {
