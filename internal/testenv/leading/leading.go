@@ -5,6 +5,7 @@ package leading
 import (
 	"context"
 	"errors"
+	"sync"
 )
 
 // Role is what package ha's roles have in common.
@@ -17,7 +18,7 @@ type Role[L any] interface {
 type Candidate[L any] struct {
 	leader L
 	won    chan struct{}
-	quit   context.CancelFunc
+	quit   func()
 	done   chan struct{}
 	err    error
 }
@@ -25,13 +26,19 @@ type Candidate[L any] struct {
 // Start begins a campaign, which ends with ctx at the latest.
 func Start[L any](ctx context.Context, role Role[L], address string) *Candidate[L] {
 	c := &Candidate[L]{won: make(chan struct{}), done: make(chan struct{})}
-	ctx, c.quit = context.WithCancel(ctx)
+	campaign, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	// A context is done before its children are, and Lead must see its own as done
+	// when the term returns, or it would campaign again.
+	cancelled := make(chan struct{})
+	c.quit = sync.OnceFunc(func() { cancel(); close(cancelled) })
+	stop := context.AfterFunc(ctx, c.quit)
 	go func() {
 		defer close(c.done)
-		c.err = role.Lead(ctx, address, func(_ context.Context, leader L) error {
+		defer stop()
+		c.err = role.Lead(campaign, address, func(_ context.Context, leader L) error {
 			c.leader = leader
 			close(c.won)
-			<-ctx.Done()
+			<-cancelled
 			return nil
 		})
 	}()
