@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/format"
 )
 
 // Errors to test for with [errors.Is], besides those of package coord.
@@ -18,7 +19,7 @@ var (
 	// missing or fails its checksum. Trying again will not help. If a later
 	// release wrote the handle, the error also matches [errors.ErrUnsupported]:
 	// then the data is good, so upgrade and remove nothing.
-	ErrCorrupt = errors.New("corrupt")
+	ErrCorrupt = format.ErrCorrupt
 	// ErrClosed means that the store is closed.
 	ErrClosed = errors.New("the store is closed")
 )

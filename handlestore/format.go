@@ -2,12 +2,12 @@ package handlestore
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"strconv"
 	"strings"
 
+	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/randid"
 )
 
@@ -50,7 +50,7 @@ func encode[R handle | identity](record R) []byte {
 func decodeHandle(data []byte) (handle, error) {
 	var h handle
 	err := json.Unmarshal(data, &h)
-	if err := checkFormat("the handle", h.Format, err); err != nil {
+	if err := format.Check("the handle", h.Format, formatVersion, err); err != nil {
 		return handle{}, err
 	}
 	// A key of this form cannot climb out of the prefix.
@@ -66,7 +66,7 @@ func decodeHandle(data []byte) (handle, error) {
 func decodeIdentity(data []byte) (id string, _ error) {
 	var record identity
 	err := json.Unmarshal(data, &record)
-	if err := checkFormat("the "+identityName+" node", record.Format, err); err != nil {
+	if err := format.Check("the "+identityName+" node", record.Format, formatVersion, err); err != nil {
 		return "", err
 	}
 	if !isID(record.ID) {
@@ -74,30 +74,6 @@ func decodeIdentity(data []byte) (id string, _ error) {
 	}
 	return record.ID, nil
 }
-
-func checkFormat(what string, format int, decodeErr error) error {
-	switch {
-	case format > formatVersion:
-		return newerFormatError{what: what, format: format}
-	case decodeErr != nil:
-		return fmt.Errorf("%w: %s cannot be read: %w", ErrCorrupt, what, decodeErr)
-	case format != formatVersion:
-		return fmt.Errorf("%w: %s has no format version", ErrCorrupt, what)
-	}
-	return nil
-}
-
-// newerFormatError is as unreadable as damage is, but the data is good.
-type newerFormatError struct {
-	what   string
-	format int
-}
-
-func (e newerFormatError) Error() string {
-	return fmt.Sprintf("%s has format %d, and this release reads format %d: upgrade Holdfast", e.what, e.format, formatVersion)
-}
-
-func (newerFormatError) Unwrap() []error { return []error{ErrCorrupt, errors.ErrUnsupported} }
 
 func formatKey(storeID, writerID string, n uint64) string {
 	return storeID + "-" + writerID + "-" + strconv.FormatUint(n, 10)

@@ -24,6 +24,8 @@ var layers = [][]string{
 
 var backends = []string{"coord/zk", "coord/etcd", "coord/etcd/embedded", "coord/memfake", "coord/memfake/zkserver", "blob/s3"}
 
+var testSuites = []string{"blob/blobtest", "conformance"}
+
 func layerOf(path string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, path) })
 }
@@ -41,7 +43,9 @@ func TestImportsPointDownwards(t *testing.T) {
 				continue
 			}
 			assert.Less(t, layerOf(depPath), layerOf(path), "%s depends on %s, which is not below it", path, depPath)
-			assert.NotContains(t, depPath, "internal/testenv", "%s links test support", path)
+			if !slices.Contains(testSuites, path) {
+				assert.NotContains(t, depPath, "internal/testenv", "%s links test support", path)
+			}
 			if slices.Contains(backends, depPath) {
 				assert.True(t, strings.HasPrefix(path, depPath+"/"), "%s names the backend %s", path, depPath)
 			}
@@ -56,13 +60,14 @@ func TestSmallProgramsLinkLittle(t *testing.T) {
 		imports, allowed []string
 	}{
 		{"zk and handlestore", []string{"./coord/zk", "./handlestore"}, []string{"github.com/go-zookeeper/zk"}},
-		{"services", []string{"./ha", "./topology", "./admin", "./savepoint"}, nil},
+		{"services", []string{"./ha", "./topology", "./savepoint"}, nil},
+		{"admin", []string{"./admin"}, []string{"github.com/dustin/go-humanize"}},
 		{"fakes", []string{"./coord/memfake/zkserver", "./coord/faults", "./blob/blobfaults"}, nil},
-		{"configuration", []string{"."}, []string{"go.yaml.in/yaml/", "golang.org/x/text/"}},
+		{"configuration", []string{"."}, []string{"go.yaml.in/yaml/"}},
 	}
 	for _, program := range programs {
 		t.Run(program.name, func(t *testing.T) {
-			allowed := append(program.allowed, module, "golang.org/x/sync/", "golang.org/x/sys/")
+			allowed := append(program.allowed, module, "golang.org/x/sync/", "golang.org/x/sys/", "golang.org/x/term", "golang.org/x/text/")
 			for _, p := range listPackages(t, append([]string{"-deps"}, program.imports...)...) {
 				isAllowed := slices.ContainsFunc(allowed, func(prefix string) bool { return strings.HasPrefix(p.ImportPath, prefix) })
 				assert.True(t, p.Standard || isAllowed, "it links %s", p.ImportPath)

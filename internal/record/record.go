@@ -1,17 +1,16 @@
 // Package record holds the stored formats of packages election and ha. Each is a
 // JSON object whose "v" is its version. A reader ignores fields that it does not
-// know, and reports damage as [handlestore.ErrCorrupt]. A later version also
+// know, and reports damage as handlestore.ErrCorrupt. A later version also
 // matches [errors.ErrUnsupported].
 package record
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/holdfast/holdfast/coord"
-	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/internal/format"
 )
 
 const (
@@ -118,17 +117,14 @@ func decode[R anyRecord](what string, data []byte, valid func(R) bool) (R, error
 	var r, none R
 	var header struct{ V int }
 	err := json.Unmarshal(data, &header)
-	if header.V > version {
-		return none, fmt.Errorf("%w (%w): %s has format %d, and this release reads format %d: upgrade Holdfast", handlestore.ErrCorrupt, errors.ErrUnsupported, what, header.V, version)
-	}
 	if err == nil {
 		err = json.Unmarshal(data, &r)
 	}
-	if err != nil {
-		return none, fmt.Errorf("%w: %s cannot be read: %w", handlestore.ErrCorrupt, what, err)
+	if err := format.Check(what, header.V, version, err); err != nil {
+		return none, err
 	}
-	if header.V != version || !valid(r) {
-		return none, fmt.Errorf("%w: %s has a missing or impossible field", handlestore.ErrCorrupt, what)
+	if !valid(r) {
+		return none, fmt.Errorf("%w: %s has a missing or impossible field", format.ErrCorrupt, what)
 	}
 	return r, nil
 }
