@@ -28,7 +28,7 @@ func removerCannotRead(w *world) {
 	b.addUnlocked("x", 1)
 	a.faults.Refuse(faults.When{Ops: faults.Get, Times: 1}, driver.Denied)
 	require.ErrorIs(w, errorOf(a.store.ReleaseAndTryRemove(w.ctx, "x")), coord.ErrDenied)
-	require.Equal(w, w.keys(), []string{audit.list()[0].Key}, "the pointer stays as long as its blob")
+	require.Equal(w, []string{audit.list()[0].Key}, w.keys(), "the pointer stays as long as its blob")
 	b.remove("x")
 	audit.requireExactly(map[string]int{})
 }

@@ -161,8 +161,10 @@ func TestCutOffHidesChangesAndExpiry(t *testing.T) {
 		require.NoError(s, err)
 		states := make(chan coord.Node, 9)
 		go func() {
-			for node := range s.victim.Watch(s.Context(), "/n") {
-				states <- node
+			for node, err := range s.victim.Watch(s.Context(), "/n") {
+				if err == nil {
+					states <- node
+				}
 			}
 		}()
 		<-states
