@@ -72,7 +72,7 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, id stri
 	return c, nil
 }
 
-// Close gives up every role and lock, and keeps all data. Calls in progress fail
+// Close gives up every role and lock, and keeps all data. Watches and [Role.Lead] end
 // with [ErrClosed]. It does not wait for the functions that lead, and it leaves the
 // client and the bucket open. It can be repeated.
 func (c *Cluster) Close() error {
@@ -81,7 +81,8 @@ func (c *Cluster) Close() error {
 }
 
 // CloseAndClean closes the cluster and then removes it: its pointers first, and its
-// files only once that has worked. Savepoints stay.
+// files only once that has worked. Savepoints stay. Do not pass it a leader's context,
+// which ends with the closing.
 //
 // It fails with [ErrInUse], and removes nothing, while another process that has
 // offered to lead is still connected. So when all call it, the last one cleans.

@@ -127,7 +127,7 @@ func TestCloseEndsEveryRoleAndKeepsData(t *testing.T) {
 			require.NoError(s, p.Close())
 			assert.ErrorIs(s, errorOf(standby.Wait()), ha.ErrClosed)
 			<-ctx.Done()
-			return ctx.Err()
+			return nil
 		})
 		assert.ErrorIs(s, err, ha.ErrClosed)
 		assert.ErrorIs(s, errorOf(p.Jobs(s.ctx)), ha.ErrClosed)

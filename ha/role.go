@@ -2,6 +2,7 @@ package ha
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -53,7 +54,7 @@ func (c *Cluster) Component(name string) *Role[*election.Term] {
 //
 // If the term is lost, Lead waits for lead to return, drops its result and
 // campaigns again, through outages of any length. Otherwise it releases its locks,
-// resigns and returns what lead returned.
+// resigns and returns what lead returned. After Close, its error matches [ErrClosed].
 func (r *Role[L]) Lead(ctx context.Context, address string, lead func(context.Context, L) error) error {
 	if r.err != nil {
 		return r.err
@@ -65,7 +66,7 @@ func (r *Role[L]) Lead(ctx context.Context, address string, lead func(context.Co
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.life, func() { cancel(ErrClosed) })()
-	return c.explain(terms.Loop[*election.Term]{
+	err := terms.Loop[*election.Term]{
 		Sessions: c.sessions,
 		Guards:   r.guards,
 		Campaign: func(ctx context.Context, session *coord.Session) (*election.Term, error) {
@@ -76,7 +77,11 @@ func (r *Role[L]) Lead(ctx context.Context, address string, lead func(context.Co
 			defer t.finish(ctx)
 			return r.serve(ctx, t, lead)
 		},
-	}.Run(ctx))
+	}.Run(ctx)
+	if c.life.Err() != nil && !errors.Is(err, ErrClosed) {
+		return errors.Join(ErrClosed, err)
+	}
+	return err
 }
 
 func (r *Role[L]) campaign(ctx context.Context, session *coord.Session, address string) (*election.Term, error) {
