@@ -6,6 +6,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,15 +22,15 @@ const (
 // ErrNotHoldfast means that a node's data does not mark a Holdfast cluster.
 var ErrNotHoldfast = errors.New("not a Holdfast cluster")
 
-// format is written as the current version, whatever its value.
-type format struct{}
+// stamp is written as the current version, whatever its value.
+type stamp struct{}
 
-func (format) MarshalJSON() ([]byte, error) { return json.Marshal(version) }
-func (*format) UnmarshalJSON([]byte) error  { return nil }
+func (stamp) MarshalJSON() ([]byte, error) { return json.Marshal(version) }
+func (*stamp) UnmarshalJSON([]byte) error  { return nil }
 
 // Cluster is the data of a cluster's node.
 type Cluster struct {
-	Format format `json:"v"`
+	Format stamp  `json:"v"`
 	Layout string `json:"layout"`
 	// Removal names the guard node of a removal that is under way.
 	Removal string `json:"removal,omitempty"`
@@ -40,27 +41,27 @@ func NewCluster() Cluster { return Cluster{Layout: layoutName} }
 
 // Candidate is the data of a node under an election's latch.
 type Candidate struct {
-	Format  format `json:"v"`
+	Format  stamp  `json:"v"`
 	Address string `json:"address"`
 }
 
 // Leader is the data of an election's connection_info.
 type Leader struct {
-	Format  format `json:"v"`
+	Format  stamp  `json:"v"`
 	Address string `json:"address"`
 	Token   int64  `json:"token"`
 }
 
 // Counter is the data of a job's checkpoint id counter.
 type Counter struct {
-	Format format `json:"v"`
+	Format stamp `json:"v"`
 	// Last is the last id given out.
 	Last uint64 `json:"last"`
 }
 
 // Result is the data of a finished job's node under job-results.
 type Result struct {
-	Format   format    `json:"v"`
+	Format   stamp     `json:"v"`
 	Finished time.Time `json:"finished"`
 	Data     []byte    `json:"data,omitempty"`
 	// Keep says that the result outlives the job's cleanup.
