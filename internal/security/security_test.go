@@ -89,7 +89,7 @@ func TestMistakesAreNamedWithoutTheSecret(t *testing.T) {
 		"no password":                {Username: secret},
 		"only once":                  {Username: "app", Password: secret, Options: options{"password-file": secretFile}},
 		"password-file has no value": user(options{"password-file": ""}),
-		"password-file: open":        user(options{"password-file": filepath.Join(t.TempDir(), "absent")}),
+		"absent: no such file":       user(options{"password-file": filepath.Join(t.TempDir(), "absent")}),
 		"a file is empty":            user(options{"password-file": file(t, "\n")}),
 		"several lines":              user(options{"password-file": file(t, "app\n"+secret)}),
 		"over 4 MiB":                 user(options{"password-file": file(t, strings.Repeat(secret, 1<<20))}),
