@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,6 +26,9 @@ const (
 	unservedName = "holdfast.unserved"
 )
 
+// dyingTime is how long a process that was just killed may still hold the lock.
+const dyingTime = 250 * time.Millisecond
+
 // directory is a locked data directory.
 type directory struct {
 	path string
@@ -41,8 +45,10 @@ func openDirectory(path string) (*directory, error) {
 	}
 	d := &directory{path: path}
 	d.lock = flock.New(d.file(lockName), flock.SetPermissions(0o600))
-	locked, err := d.lock.TryLock()
-	if err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), dyingTime)
+	defer cancel()
+	locked, err := d.lock.TryLockContext(ctx, dyingTime/25)
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("cannot lock the directory of embedded etcd: %w", err)
 	}
 	if !locked {
