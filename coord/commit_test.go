@@ -34,7 +34,7 @@ func TestCommitRunsOnceWhateverIsLost(t *testing.T) {
 		for voidName, voidFault := range commitFaults {
 			t.Run(commitName+", then the void "+voidName, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					s := newSession(t, memfake.New(), onFirst(3, sets("/n"), commitFault), onFirst(2, voids, voidFault))
+					s := newSession(t, memfake.New(), onFirst(3, bumps, commitFault), onFirst(2, voids, voidFault))
 					commit(t, s, coord.Create("/n", nil))
 					revision := commit(t, s, bump)
 					node := get(t, s, "/n")
@@ -50,7 +50,7 @@ func TestCommitRunsOnceWhateverIsLost(t *testing.T) {
 func TestRequestDeliveredAfterItsRetryIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var late send
-		s := newSession(t, memfake.New(), onFirst(1, sets("/n"), func(_ context.Context, send send) error {
+		s := newSession(t, memfake.New(), onFirst(1, bumps, func(_ context.Context, send send) error {
 			late = send
 			return errLost
 		}))
@@ -65,7 +65,7 @@ func TestResolveTellsWhatAnAbandonedCommitDid(t *testing.T) {
 	for _, lands := range []bool{true, false} {
 		t.Run(fmt.Sprint("lands=", lands), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := newSession(t, memfake.New(), onFirst(1, sets("/n"), func(ctx context.Context, send send) error {
+				s := newSession(t, memfake.New(), onFirst(1, bumps, func(ctx context.Context, send send) error {
 					if lands {
 						_ = send(ctx)
 					}
@@ -102,7 +102,7 @@ func TestOutcomeStaysUnknownWhenTheSessionEndsFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fake := memfake.New()
 		var s *coord.Session
-		s = newSession(t, fake, onFirst(1, sets("/n"), func(ctx context.Context, send send) error {
+		s = newSession(t, fake, onFirst(1, bumps, func(ctx context.Context, send send) error {
 			_ = send(ctx)
 			require.NoError(t, fake.Expire(s.ID()))
 			return errLost

@@ -79,10 +79,8 @@ func onFirst(n int64, match func(intercept.Request) bool, f func(context.Context
 	}))
 }
 
-func sets(path string) func(intercept.Request) bool {
-	return func(r intercept.Request) bool {
-		return r.Kind == "commit" && r.Path == "/app"+path && r.Ops[len(r.Ops)-1].Kind == driver.Set
-	}
+func bumps(r intercept.Request) bool {
+	return r.Kind == "commit" && r.Path == "/app/n" && r.Ops[len(r.Ops)-1].Kind == driver.Set
 }
 
 func voids(r intercept.Request) bool {

@@ -69,7 +69,7 @@ func TestLinksInDocsLeadSomewhere(t *testing.T) {
 func TestReadmeListsEveryPage(t *testing.T) {
 	readme := readText(t, filepath.Join(moduleRoot, "README.md"))
 	for _, page := range glob(t, moduleRoot, "docs", "*.md") {
-		assert.True(t, strings.Contains(readme, "(docs/"+filepath.Base(page)+")"), "the README does not link to %s", page)
+		assert.Contains(t, readme, "(docs/"+filepath.Base(page)+")")
 	}
 }
 

@@ -67,7 +67,7 @@ func TestSmallProgramsLinkLittle(t *testing.T) {
 	}
 	for _, program := range programs {
 		t.Run(program.name, func(t *testing.T) {
-			allowed := append(program.allowed, module, "golang.org/x/sync/", "golang.org/x/sys/", "golang.org/x/term", "golang.org/x/text/")
+			allowed := append([]string{module, "golang.org/x/sync/", "golang.org/x/sys/", "golang.org/x/term", "golang.org/x/text/"}, program.allowed...)
 			for _, p := range listPackages(t, append([]string{"-deps"}, program.imports...)...) {
 				isAllowed := slices.ContainsFunc(allowed, func(prefix string) bool { return strings.HasPrefix(p.ImportPath, prefix) })
 				assert.True(t, p.Standard || isAllowed, "it links %s", p.ImportPath)
