@@ -115,10 +115,31 @@ func (d *DispatcherLeader) withJob(ctx context.Context, id string, want access, 
 	if err != nil {
 		return err
 	}
-	if err := d.turns.with(ctx, id, want, func() error { return do(job) }); err != nil {
+	done, err := d.turns.take(ctx, id, want)
+	if err == nil {
+		defer func() { d.endTurn(done, err) }()
+		err = do(job)
+	}
+	if err != nil {
 		return fmt.Errorf("%q: %w", id, err)
 	}
 	return nil
+}
+
+// endTurn keeps a job's turn for as long as its call's commit can still land. A
+// late result would otherwise finish a job that has been submitted again.
+func (d *DispatcherLeader) endTurn(done func(), err error) {
+	t := d.tenure
+	unsettled, isUnknown := errors.AsType[*coord.UnknownOutcomeError](err)
+	waiting := isUnknown && t.spawn(func() {
+		defer done()
+		if _, err := unsettled.Resolve(t.life); err == nil {
+			d.cleaner.schedule()
+		}
+	})
+	if !waiting {
+		done()
+	}
 }
 
 // addTo calls add unless the job has finished, and keeps it from finishing meanwhile.

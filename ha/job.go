@@ -131,5 +131,8 @@ func (j *JobLeader) Graph(ctx context.Context) (_ []byte, err error) {
 // or has stored. The first is 1. A failure can leave a gap.
 func (j *JobLeader) NextCheckpointID(ctx context.Context) (_ uint64, err error) {
 	defer describe(&err, "next checkpoint id")
+	if err := j.Checkpoints.catchUp(ctx); err != nil {
+		return 0, err
+	}
 	return j.counter.next(ctx, j.Checkpoints.index.newest())
 }

@@ -45,7 +45,7 @@ type jobTurn struct {
 	users int
 }
 
-func (t *jobTurns) with(ctx context.Context, job string, want access, do func() error) error {
+func (t *jobTurns) take(ctx context.Context, job string, want access) (done func(), _ error) {
 	t.mu.Lock()
 	turn := t.jobs[job]
 	if turn == nil {
@@ -54,18 +54,18 @@ func (t *jobTurns) with(ctx context.Context, job string, want access, do func() 
 	}
 	turn.users++
 	t.mu.Unlock()
-	defer func() {
+	leave := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if turn.users--; turn.users == 0 {
 			delete(t.jobs, job)
 		}
-	}()
-	if err := turn.Acquire(ctx, int64(want)); err != nil {
-		return err
 	}
-	defer turn.Release(int64(want))
-	return do()
+	if err := turn.Acquire(ctx, int64(want)); err != nil {
+		leave()
+		return nil, err
+	}
+	return func() { turn.Release(int64(want)); leave() }, nil
 }
 
 // together overlaps steps, so that they share round trips.
