@@ -97,13 +97,24 @@ func (n *Node) take(ctx context.Context, task Task) (*Claim, error) {
 	t := n.topology
 	taskPath := t.layout.Task(task.Partition)
 	c := &Claim{node: n, task: task, path: t.layout.Claim(task.Partition), seal: taskPath + "/" + randid.New()}
-	oldSeals, err := t.children(ctx, taskPath)
+	defined, err := t.session.Get(ctx, taskPath)
 	if err != nil {
 		return nil, err
 	}
+	var oldSeals []string
+	if defined.Children > 0 {
+		if oldSeals, err = t.children(ctx, taskPath); err != nil {
+			return nil, err
+		}
+	}
 	claimed := task.fields()
 	claimed[fieldNodeID], claimed[fieldHost] = n.identity.ID, n.identity.Host
-	ops := []coord.Op{n.announce(Processing), coord.CreateEphemeral(c.path, encode(task.ID, claimed))}
+	ops := []coord.Op{
+		n.announce(Processing),
+		coord.CreateEphemeral(c.path, encode(task.ID, claimed)),
+		// Each claim raises the task's version, so no seal has come since the reading.
+		coord.Set(taskPath, defined.Data, defined.Version),
+	}
 	for _, seal := range oldSeals {
 		// Its claim was deleted by hand, and its owner may not know yet.
 		ops = append(ops, coord.Delete(taskPath+"/"+seal, coord.AnyVersion))

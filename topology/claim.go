@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,8 +42,9 @@ func (c *Claim) Guard() coord.Op { return coord.Guard(c.seal) }
 // a guard can refuse a token lower than one it has seen.
 func (c *Claim) Token() int64 { return int64(c.token) }
 
-// Context ends when the claim is lost or released, and its cause says why. Take
-// it as a warning to stop work; only the guard stops writes.
+// Context ends when this process learns that the claim has. Its [context.Cause]
+// matches [coord.ErrSessionEnded] or [coord.ErrFenced] after a loss, and
+// [context.Canceled] after a release. It is a warning; only the guard stops writes.
 func (c *Claim) Context() context.Context { return c.life }
 
 // Release gives the task up, so that a node on standby can take it. If ctx ends
@@ -79,7 +81,7 @@ func (c *Claim) start() {
 func (c *Claim) awaitLoss() error {
 	for node, err := range c.Session().Watch(c.life, c.path) {
 		if err != nil {
-			return err
+			return cmp.Or(c.Session().Err(), fmt.Errorf("%w: the claim cannot watch its node: %w", coord.ErrFenced, err))
 		}
 		if node.Created != c.token {
 			break

@@ -117,3 +117,46 @@ func TestRunWaitsForItsNamesakeAndOutlivesALoss(t *testing.T) {
 		assert.Zero(c, c.view().Tasks[0].Token)
 	})
 }
+
+func TestAPausedClaimFencesAnOwnerThatCameAndWasEvicted(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		require.NoError(c, c.DefineTasks(c.ctx, 1))
+		slow, evicted := c.newProcess(), c.newProcess()
+		a, b := c.join(slow, "a"), c.join(evicted, "b")
+		paused := slow.faults.PauseBefore(faults.When{Ops: faults.Commit, Path: "process/Task-0", Times: 1})
+		taken := make(chan *topology.Claim)
+		go func() { taken <- c.claim(a) }()
+		<-paused.Reached()
+
+		first := c.claim(b)
+		defer evicted.faults.CutOff().Release()
+		require.NoError(c, c.commit(coord.Delete("/s4/process/Task-0", coord.AnyVersion)))
+		paused.Release()
+		second := <-taken
+		require.NoError(c, c.commit(second.Guard()))
+		assert.ErrorIs(c, c.commit(first.Guard()), coord.ErrFenced)
+	})
+}
+
+func TestRunOutlivesAnEvictionAndAWatchThatFails(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		require.NoError(c, c.DefineTasks(c.ctx, 1))
+		p := c.newProcess()
+		p.faults.Refuse(faults.When{Ops: faults.Watch, Path: "process/Task-0", Times: 1}, driver.Denied)
+		rounds := 0
+		err := topology.Run(c.ctx, p.session.Client(), "s4", topology.Identity{ID: "a"},
+			func(ctx context.Context, _ *topology.Claim) error {
+				switch rounds++; rounds {
+				case 2:
+					require.NoError(c, c.commit(coord.Delete("/s4/process/Task-0", coord.AnyVersion)))
+				case 3:
+					return nil
+				}
+				<-ctx.Done()
+				assert.ErrorIs(c, context.Cause(ctx), coord.ErrFenced)
+				return ctx.Err()
+			})
+		require.NoError(c, err)
+		assert.Empty(c, c.states())
+	})
+}

@@ -6,7 +6,8 @@ import (
 	"fmt"
 
 	"github.com/holdfast/holdfast/coord"
-	"github.com/holdfast/holdfast/internal/backoff"
+	"github.com/holdfast/holdfast/internal/sessions"
+	"github.com/holdfast/holdfast/internal/terms"
 )
 
 // Run joins a cluster, takes a task or stands by for one, and calls work with a
@@ -20,56 +21,48 @@ func Run(ctx context.Context, client *coord.Client, clusterID string, identity I
 	if client == nil || work == nil {
 		return fmt.Errorf("%w call: Run needs a client and a function", coord.ErrInvalid)
 	}
-	var pause backoff.Backoff
-	for {
-		session, err := client.NewSession(ctx)
-		again := errors.Is(err, coord.ErrUnreachable)
-		if err == nil {
-			again, err = runOnce(ctx, session, clusterID, identity, work)
-			_ = session.Close() // If the server is not told, the session expires.
-		}
-		if !again {
-			return err
-		}
-		client.Logger().Warn("rejoining the cluster", "node", identity.ID, "reason", err)
-		if err := pause.Wait(ctx); err != nil {
-			return err
-		}
-	}
+	keeper := sessions.NewKeeper(client)
+	defer keeper.Close()
+	return terms.Loop[tenancy]{
+		Sessions: keeper,
+		Campaign: func(ctx context.Context, session *coord.Session) (tenancy, error) {
+			claim, err := joinAndClaim(ctx, session, clusterID, identity)
+			return tenancy{claim}, err
+		},
+		Lead: func(ctx context.Context, t tenancy) error { return work(ctx, t.Claim) },
+	}.Run(ctx)
 }
 
-func runOnce(ctx context.Context, session *coord.Session, clusterID string, identity Identity, work func(context.Context, *Claim) error) (again bool, _ error) {
+// tenancy is a claim whose node and session serve nothing else.
+type tenancy struct{ *Claim }
+
+// Resign ends the claim, the node and the session.
+func (t tenancy) Resign(context.Context) error {
+	t.endLife(nil)
+	t.node.closeWithSession()
+	return nil
+}
+
+// closeWithSession frees the task and the id in one step, even if the server is slow.
+func (n *Node) closeWithSession() {
+	_ = n.topology.session.Close() // If the server is not told, the session expires.
+	_ = n.Close()
+}
+
+func joinAndClaim(ctx context.Context, session *coord.Session, clusterID string, identity Identity) (*Claim, error) {
 	t, err := New(session, clusterID)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	node, err := t.joinWhenFree(ctx, identity)
 	if err != nil {
-		return errors.Is(err, coord.ErrSessionEnded), err
+		return nil, err
 	}
-	defer func() {
-		// Closing the session frees the task in one step, even if the server is slow.
-		_ = session.Close()
-		_ = node.Close()
-	}()
 	claim, err := node.Claim(ctx)
 	if err != nil {
-		return errors.Is(err, coord.ErrSessionEnded), err
+		node.closeWithSession()
 	}
-
-	workCtx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(claim.life, func() { cancel(context.Cause(claim.life)) })()
-	err = work(workCtx, claim)
-	loss := context.Cause(claim.life)
-	if loss == nil && err != nil {
-		// Work can run into the loss before the claim's watch does.
-		_, loss = session.Commit(ctx, claim.Guard())
-	}
-	if ctx.Err() == nil && (errors.Is(loss, coord.ErrFenced) || errors.Is(loss, coord.ErrSessionEnded)) {
-		return true, loss
-	}
-	return false, err
+	return claim, err
 }
 
 func (t *Topology) joinWhenFree(ctx context.Context, identity Identity) (*Node, error) {

@@ -1,4 +1,4 @@
-// Package terms holds what the leadership loops of election and ha share.
+// Package terms holds what the leadership loops of election, ha and topology share.
 package terms
 
 import (
@@ -14,7 +14,7 @@ import (
 // grace is how long a call outstays its context to take its nodes away.
 const grace = time.Second
 
-// Term is the part of election.Term that this package needs.
+// Term is what this package needs of an election's term or a task's claim.
 type Term interface {
 	Context() context.Context
 	Guard() coord.Op
