@@ -141,7 +141,7 @@ func (p *process) observeTokens() func() int64 {
 	w := p.world
 	var last atomic.Int64
 	w.spawn(func() {
-		for leader, err := range election.Observe(w.ctx, p.client, electionPath) {
+		for leader, err := range election.Watch(w.ctx, p.client, electionPath) {
 			if w.ctx.Err() != nil {
 				return
 			}

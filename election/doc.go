@@ -2,7 +2,7 @@
 //
 // [Run] calls a function while this process leads, and campaigns again after a
 // loss. [Campaign] wins a single [Term] on a session of your own. Followers find
-// the leader's address with [Current] and [Observe].
+// the leader's address with [Current] and [Watch].
 //
 // Its promises:
 //

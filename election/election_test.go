@@ -66,7 +66,7 @@ func TestRefusesBadArguments(t *testing.T) {
 		for _, path := range []string{"", "/", "e", "/e/", "/a/../e"} {
 			assert.ErrorIs(p, errorOf(election.Campaign(p.ctx, p.session, path, "a")), coord.ErrInvalid, path)
 			assert.ErrorIs(p, errorOf(election.Current(p.ctx, p.session, path)), coord.ErrInvalid, path)
-			for _, err := range election.Observe(p.ctx, p.client, path) {
+			for _, err := range election.Watch(p.ctx, p.client, path) {
 				require.ErrorIs(p, err, coord.ErrInvalid, path)
 			}
 		}
@@ -204,10 +204,10 @@ func TestRunEndsWithItsClient(t *testing.T) {
 	})
 }
 
-func TestObserveRepeatsNothingAfterAnOutageAndReportsDamage(t *testing.T) {
+func TestWatchRepeatsNothingAfterAnOutageAndReportsDamage(t *testing.T) {
 	withPair(t, func(p pair) {
 		term := must(election.Campaign(p.ctx, p.other, "/e", "a"))
-		next, stop := iter.Pull2(election.Observe(p.ctx, p.client, "/e"))
+		next, stop := iter.Pull2(election.Watch(p.ctx, p.client, "/e"))
 		defer stop()
 		leader, err, _ := next()
 		assert.Equal(p, election.Leader{Address: "a", Token: term.Token()}, must(leader, err))

@@ -54,14 +54,14 @@ func current(ctx context.Context, session *coord.Session, path string) (Leader, 
 	return Leader{Address: published.Address, Token: published.Token}, err
 }
 
-// Observe yields the leader of the election at path now, and again when that
+// Watch yields the leader of the election at path now, and again when that
 // changes. While nobody leads it yields the zero [Leader]. It may skip terms, but
 // never goes back to an earlier one.
 //
 // It uses sessions of its own, and outlasts outages of any length, during which
 // it is silent. It goes on until the loop is left, or ends with one error when ctx
 // ends, the client is closed or the election cannot be read.
-func Observe(ctx context.Context, client *coord.Client, path string) iter.Seq2[Leader, error] {
+func Watch(ctx context.Context, client *coord.Client, path string) iter.Seq2[Leader, error] {
 	return func(yield func(Leader, error) bool) {
 		if client == nil {
 			yield(Leader{}, fmt.Errorf("%w client: it is nil", coord.ErrInvalid))

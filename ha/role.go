@@ -108,7 +108,7 @@ func (r *Role[L]) Leader(ctx context.Context) (leader election.Leader, _ error) 
 	return leader, r.cluster.explain(err)
 }
 
-// WatchLeader yields who leads now, and each change, as [election.Observe] does.
+// WatchLeader yields who leads now, and each change, as [election.Watch] does.
 // While nobody leads it yields the zero Leader.
 func (r *Role[L]) WatchLeader(ctx context.Context) iter.Seq2[election.Leader, error] {
 	return func(yield func(election.Leader, error) bool) {

@@ -25,7 +25,7 @@ func Follow(ctx context.Context, keeper *sessions.Keeper, election string) iter.
 				leader, err = record.DecodeLeader(node.Data)
 			}
 			if err != nil {
-				yield(record.Leader{}, fmt.Errorf("observe the leader at %q: %w", election, err))
+				yield(record.Leader{}, fmt.Errorf("watch the leader at %q: %w", election, err))
 				return
 			}
 			if leader != last && !yield(leader, nil) {
