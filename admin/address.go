@@ -25,14 +25,11 @@ func parseAddress(url string) (address, error) {
 	u, err := location.Parse(url)
 	switch {
 	case errors.Is(err, location.ErrNoScheme):
-		if rest, ok := strings.CutPrefix(url+"/", "~/"); ok {
-			home, err := os.UserHomeDir()
-			if err != nil {
-				return address{}, err
-			}
-			url = filepath.Join(home, rest)
+		path, err := location.ExpandHome(url)
+		if err != nil {
+			return address{}, err
 		}
-		return localAddress(url)
+		return localAddress(path)
 	case err != nil:
 		return address{}, err
 	case u.Scheme == "file" && (u.Host == "" || strings.EqualFold(u.Host, "localhost")):

@@ -60,6 +60,11 @@ func (c *call) checkOnce(ctx context.Context, id string, verify func(string) boo
 	if report.Findings == nil {
 		report.Findings = []Finding{}
 	}
+	for i, f := range report.Findings {
+		if f.Kind == MissingFile && report.Cluster.Files == 0 {
+			report.Findings[i].Remedy = "the storage has no file of this cluster, so first make sure that it is the right one, and mounted. Only then " + f.Remedy
+		}
+	}
 	return report, err
 }
 
@@ -117,7 +122,7 @@ func (l listing) strayFindings() []Finding {
 	if l.strays == 0 {
 		return nil
 	}
-	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: "the cluster's directory holds " + l.describeStrays(), Remedy: "none is needed; gc and clean keep such files"}}
+	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: "the cluster's directory holds " + count(l.strays, "file") + " of unknown form, such as this", Remedy: "none is needed; gc and clean keep such files"}}
 }
 
 func (l listing) describeStrays() string {

@@ -150,7 +150,7 @@ func (s *flinkSurvey) appendUnnamed(ctx context.Context, findings []Finding) ([]
 	doubt, remedy := "", ""
 	switch {
 	case namesake != "":
-		doubt, remedy = s.namesakeNote(namesake), "look at the other roots; if none has that job, clean it here"
+		doubt, remedy = s.namesakeNote(namesake), s.namesakeRemedy(namesake)
 	case !s.tree.Recognised():
 		doubt, remedy = "the cluster has only a few empty nodes, so this may be the wrong root", "check the root; if it is right, clean removes the files"
 	case slices.ContainsFunc(s.pointers, func(p flinkPointer) bool { return p.Problem != "" }):

@@ -55,7 +55,7 @@ func (s *flinkSurvey) planClean(ctx context.Context, job string) (Plan, error) {
 	if job == "" {
 		files, err = s.filesOfCluster(ctx, &plan)
 	} else {
-		files, err = s.filesOfJob(ctx, job)
+		files, err = s.filesOfJob(ctx, &plan, job)
 	}
 	if err != nil {
 		return Plan{}, err
@@ -85,15 +85,20 @@ func (s *flinkSurvey) filesOfCluster(ctx context.Context, plan *Plan) ([]file, e
 	}
 	ours := map[string]bool{}
 	for _, p := range s.pointers {
-		ours[p.job] = true
+		ours[p.job] = p.job != namesake
 	}
 	files = slices.DeleteFunc(files, func(f file) bool { return !s.named[f.path] && !ours[f.job] })
-	plan.note("kept: %s that no node here accounts for, because %s. If none does, clean once more", count(len(s.files)-len(files), "file"), s.namesakeNote(namesake))
+	s.noteNamesake(plan, len(s.files)-len(files), namesake)
 	return files, nil
 }
 
-// filesOfJob includes the orphans that say that they are the job's.
-func (s *flinkSurvey) filesOfJob(ctx context.Context, job string) ([]file, error) {
+func (s *flinkSurvey) noteNamesake(plan *Plan, kept int, job string) {
+	plan.note("kept: %s that no node here accounts for, because %s. If none does, clean once more", count(kept, "file"), s.namesakeNote(job))
+}
+
+// filesOfJob includes the orphans that say that they are the job's, unless a
+// namesake seems to run the same job.
+func (s *flinkSurvey) filesOfJob(ctx context.Context, plan *Plan, job string) ([]file, error) {
 	isJobs := map[string]bool{}
 	for _, p := range s.pointers {
 		isJobs[p.File] = isJobs[p.File] || p.job == job
@@ -107,7 +112,16 @@ func (s *flinkSurvey) filesOfJob(ctx context.Context, job string) ([]file, error
 			isJobs[c.path] = c.checkpoint.Job == job
 		}
 	}
-	return slices.DeleteFunc(s.spareOtherJobs(job, s.files), func(f file) bool { return f.job != job && !isJobs[f.path] }), nil
+	files := slices.DeleteFunc(s.spareOtherJobs(job, s.files), func(f file) bool { return f.job != job && !isJobs[f.path] })
+	if !s.jobsWithGraphs()[job] {
+		return files, nil
+	}
+	namesake, err := s.findNamesake(ctx, slices.DeleteFunc(s.unnamed(), func(f file) bool { return !isJobs[f.path] }))
+	if all := len(files); namesake != "" {
+		files = slices.DeleteFunc(files, func(f file) bool { return !s.named[f.path] })
+		s.noteNamesake(plan, all-len(files), job)
+	}
+	return files, err
 }
 
 // spareOtherJobs returns files without those that are known to be another job's.
@@ -145,6 +159,8 @@ func (s *flinkSurvey) newestCheckpoints(ctx context.Context, job string, doomed 
 
 func (s *flinkSurvey) addNotes(plan *Plan, job string) {
 	switch {
+	case len(s.files) == 0 && len(s.named) > 0:
+		plan.note(noFilesNote)
 	case len(plan.Files) == 0:
 	case !s.tree.Recognised():
 		plan.note("%s", s.onlyFilesRemain(s.summary()))

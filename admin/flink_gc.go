@@ -49,7 +49,7 @@ func (s *flinkSurvey) findGarbage(ctx context.Context, minAge time.Duration) (ga
 		if job, err := s.findNamesake(ctx, unnamed); err != nil {
 			return garbage{}, err
 		} else if job != "" {
-			return garbage{}, refuse("%s. If no other root has that job, clean it here or delete its files by hand", s.namesakeNote(job))
+			return garbage{}, refuse("%s. Check lists the files; %s", s.namesakeNote(job), s.namesakeRemedy(job))
 		}
 	}
 	for _, p := range s.pointers {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -76,9 +77,10 @@ func (s *flinkSurvey) readContents(ctx context.Context, files []file, kind flink
 }
 
 // findNamesake looks for a sign that a cluster with the same id and another root
-// shares the directory: the graph of a job that no node here mentions, together
-// with a checkpoint or a blob of it. That is a whole job, where a crash nearly
-// always leaves single files. It returns the job's id, or "".
+// shares the directory: an unnamed graph, together with an unnamed checkpoint or
+// blob of its job. That is a whole job, where a crash nearly always leaves single
+// files. A job of which only empty nodes remain is this cluster's, in mid-removal.
+// It returns the job's id, or "".
 func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job string, _ error) {
 	graphs, err := s.readContents(ctx, unnamed, flinkfmt.KindGraph)
 	if err != nil {
@@ -94,9 +96,10 @@ func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job str
 	for _, n := range s.tree.Nodes {
 		if n.Job != "" {
 			mentioned[n.Job] = true
-			delete(hasGraph, n.Job)
 		}
 	}
+	hasOwnGraph := s.jobsWithGraphs()
+	maps.DeleteFunc(hasGraph, func(job string, _ bool) bool { return mentioned[job] && !hasOwnGraph[job] })
 	if len(hasGraph) == 0 {
 		return "", nil
 	}
@@ -108,7 +111,7 @@ func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job str
 		return "", err
 	}
 	i := slices.IndexFunc(checkpoints, func(c content) bool {
-		return c.genuine && !mentioned[c.checkpoint.Job] && (hasGraph[c.checkpoint.Job] || hasGraph[""])
+		return c.genuine && (hasGraph[c.checkpoint.Job] || hasGraph[""] && !mentioned[c.checkpoint.Job])
 	})
 	if i < 0 {
 		return "", nil
@@ -116,6 +119,25 @@ func (s *flinkSurvey) findNamesake(ctx context.Context, unnamed []file) (job str
 	return checkpoints[i].checkpoint.Job, nil
 }
 
+// jobsWithGraphs returns the jobs that this cluster would recover.
+func (s *flinkSurvey) jobsWithGraphs() map[string]bool {
+	jobs := map[string]bool{}
+	for _, p := range s.pointers {
+		if p.entry.IsGraph && !p.Marked && p.Problem == "" {
+			jobs[p.job] = true
+		}
+	}
+	return jobs
+}
+
 func (s *flinkSurvey) namesakeNote(job string) string {
-	return fmt.Sprintf("the storage holds the graph and other files of job %s, which has no nodes below the root %q, so a cluster with this id and another root may share the directory", job, s.root())
+	return fmt.Sprintf("the storage holds a graph and other files of job %s that no node below the root %q points to, so a cluster with this id and another root may share the directory", job, s.root())
+}
+
+// namesakeRemedy never advises the clean of a job that this cluster has too.
+func (s *flinkSurvey) namesakeRemedy(job string) string {
+	if s.jobsWithGraphs()[job] {
+		return "if no other root has that job, delete that graph's file by hand, and gc takes the rest"
+	}
+	return "if no other root has that job, clean it here"
 }

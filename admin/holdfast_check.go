@@ -25,6 +25,9 @@ func (s *holdfastSurvey) check(ctx context.Context, verify func(string) bool) (R
 		return Report{}, err
 	}
 	findings, finished := s.checkJobs()
+	for _, r := range s.laterRecords(stores) {
+		findings = append(findings, r.finding())
+	}
 	named := map[string]bool{}
 	var inspections []inspection
 	for _, at := range stores {
@@ -36,9 +39,7 @@ func (s *holdfastSurvey) check(ctx context.Context, verify func(string) bool) (R
 				p.Marked, p.Problem = false, "some of the entry's nodes are missing"
 			}
 			switch finding, wrong := p.compare(s.listing); {
-			case finished[p.job]:
-			case errors.Is(e.Err, errors.ErrUnsupported):
-				findings = append(findings, Finding{Kind: Unverified, Job: p.job, Node: p.Node, Detail: p.Problem, Remedy: "check with a later release"})
+			case finished[p.job], errors.Is(e.Err, errors.ErrUnsupported):
 			case wrong:
 				findings = append(findings, finding)
 			case verify(p.File):
@@ -63,6 +64,10 @@ func (s *holdfastSurvey) checkJobs() (findings []Finding, finished map[string]bo
 			findings = append(findings, pointer{job: job.ID(), Entry: Entry{Node: node}}.fatal(UnreadableHandle, err.Error()))
 		}
 		result, err := s.result(job)
+		if errors.Is(err, errors.ErrUnsupported) {
+			finished[job.ID()] = true // Whatever else a result says, it says that.
+			continue
+		}
 		if err != nil {
 			unreadable(job.Result(), err)
 		}
@@ -73,7 +78,7 @@ func (s *holdfastSurvey) checkJobs() (findings []Finding, finished map[string]bo
 				Remedy: "the next dispatcher finishes it, and so does a clean of this job",
 			})
 		} else if counter := s.at(job.Counter()); counter != nil {
-			if _, err := record.DecodeCounter(counter.Data); err != nil {
+			if _, err := record.DecodeCounter(counter.Data); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 				unreadable(counter.Path, err)
 			}
 		}

@@ -22,6 +22,9 @@ func (s *holdfastSurvey) collectable(ctx context.Context) ([]store, []handlestor
 	case s.removing:
 		return nil, nil, refuse("a clean of it has begun; run clean to finish that")
 	}
+	if later := s.laterRecords(s.stores()); later != nil {
+		return nil, nil, later[0].refusal()
+	}
 	_, finished := s.checkJobs()
 	stores := slices.DeleteFunc(s.stores(), func(at store) bool { return finished[at.job] })
 	collections := make([]handlestore.Collection, len(stores))
@@ -161,10 +164,8 @@ func (s *holdfastSurvey) planClean(ctx context.Context, job string) (Plan, error
 	if err != nil {
 		return Plan{}, err
 	}
-	for _, at := range stores {
-		if i := slices.IndexFunc(at.entries, func(e handlestore.Entry[[]byte]) bool { return errors.Is(e.Err, errors.ErrUnsupported) }); i >= 0 {
-			return Plan{}, refuse("a later release has written to %q: %w", at.Path, at.entries[i].Err)
-		}
+	if later := s.laterRecords(stores); later != nil {
+		return Plan{}, later[0].refusal()
 	}
 	plan := newPlan(ActionClean, s.summary())
 	for _, n := range nodes {
@@ -172,7 +173,7 @@ func (s *holdfastSurvey) planClean(ctx context.Context, job string) (Plan, error
 	}
 	named, present := s.readDoomedPointers(&plan, stores, job)
 	if len(named) > 0 && present == 0 {
-		plan.note("none of the files that the nodes point to is in the storage. If it is the wrong storage, they will be left behind")
+		plan.note(noFilesNote)
 	}
 	files := slices.DeleteFunc(slices.Clone(s.files), func(f file) bool { return job != "" && f.job != job && !named[f.path] })
 	switch {

@@ -36,7 +36,7 @@ func (s *holdfastSurvey) status(ctx context.Context) (Status, error) {
 			}
 			switch {
 			case p.job == "":
-				status.State = append(status.State, p.Entry)
+				status.Values = append(status.Values, p.Entry)
 			case at.kind == layout.KindGraph:
 				jobs.get(p.job).Graph = &p.Entry
 			case at.kind == layout.KindBlob:

@@ -128,7 +128,7 @@ func TestALockWithoutALatchKeepsAClusterAlive(t *testing.T) {
 	store := w.openState("c")
 	_, err := store.AddAndLock(w.ctx, "offsets", []byte("7"))
 	require.NoError(t, err)
-	entry := w.status("c").State[0]
+	entry := w.status("c").Values[0]
 	assert.Equal(t, []string{"holder"}, entry.Holders)
 	_, err = w.PlanClean(w.ctx, "c")
 	require.ErrorIs(t, err, admin.ErrAlive)

@@ -167,6 +167,8 @@ func (p Plan) checkUnchanged(cluster Cluster, doomed []*nodetree.Node) error {
 	return nil
 }
 
+const noFilesNote = "none of the files that the nodes point to is in the storage. If it is the wrong storage, or not mounted, they will be left behind"
+
 func (c *call) onlyFilesRemain(cluster Cluster) string {
 	return fmt.Sprintf("only files remain, the newest from %s: there are no nodes below the root %q. If that is the wrong coordinator or root, the cluster may be running",
 		cluster.LastActivity.UTC().Format(time.RFC3339), c.root())
@@ -207,7 +209,8 @@ func (a *Admin) PlanGC(ctx context.Context, clusterID string, minAge time.Durati
 // cluster that does not exist, the plan is empty.
 //
 // It fails with [ErrAlive] if any session holds a node in the cluster, and with
-// [ErrRefused] if a pointer leads outside the storage.
+// [ErrRefused] if a pointer leads outside the storage, a later release has written
+// to the cluster, or its nodes turn up one level away from the root.
 func (a *Admin) PlanClean(ctx context.Context, clusterID string) (Plan, error) {
 	return a.planClean(ctx, clusterID, "")
 }

@@ -38,8 +38,8 @@ type Status struct {
 	Cluster
 	Leaders []Leader `json:"leaders"`
 	Jobs    []Job    `json:"jobs"`
-	// State holds the entries of a Holdfast cluster that belong to no job.
-	State []Entry `json:"state,omitempty"`
+	// Values holds the entries of a Holdfast cluster that belong to no job.
+	Values []Entry `json:"values,omitempty"`
 }
 
 // Leader is the state of one election.

@@ -79,7 +79,7 @@ func (l listing) summarise(c Cluster, jobs map[string]bool) Cluster {
 		c.Files++
 		c.Bytes += f.size
 		if f.modified.After(c.LastActivity) {
-			c.LastActivity = f.modified
+			c.LastActivity = f.modified.UTC()
 		}
 		jobs[f.job] = true
 	}
@@ -108,6 +108,9 @@ func (c *call) look(ctx context.Context, id string) (survey, error) {
 	}
 	found.sort()
 	root, err := c.readNodes(ctx, "/"+id)
+	if err == nil && root == nil && len(found.files) > 0 {
+		err = c.refuseWrongRoot(ctx, id, found)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -73,6 +77,11 @@ func (a *app) savepoints(ctx context.Context, prefix string, f savepointFlags) e
 	if err != nil {
 		return err
 	}
+	if dir := s.storageDir(); dir != "" && !s.storageIsDefault {
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the storage directory %s does not exist", dir)
+		}
+	}
 	backend, err := a.open(ctx, holdfast.Config{Coord: holdfast.NewURL(memoryURL), Storage: s.Storage})
 	if err != nil {
 		return err
@@ -93,6 +102,11 @@ func (a *app) savepoints(ctx context.Context, prefix string, f savepointFlags) e
 	}
 	if len(entries) == 0 {
 		a.say("there are no savepoints in %s below /%s", s.Storage, strings.TrimPrefix(prefix, "/"))
+		if info, err := os.Stat(prefix); err == nil && info.IsDir() && filepath.IsAbs(prefix) {
+			a.say("PREFIX is a path inside the storage: to look in that directory, give it as --storage")
+		} else if _, err := backend.Bucket.Stat(ctx, "_metadata"); err == nil {
+			return usagef("the storage is itself a savepoint or checkpoint: give the directory above it as --storage")
+		}
 	}
 	return a.listSavepoints(ctx, store, entries, f.verify)
 }
@@ -178,6 +192,9 @@ func (a *app) printSavepoints(listed []listedSavepoint, verified bool) {
 		}
 	}
 	a.printTables(table)
+	if slices.ContainsFunc(listed, func(sp listedSavepoint) bool { return sp.State == "flink" }) {
+		a.say("Flink's savepoints have no checksums, so they were not verified")
+	}
 	for _, sp := range listed {
 		if sp.Problem != "" {
 			a.say("%s", sp.Problem)

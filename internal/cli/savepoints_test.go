@@ -38,7 +38,7 @@ func TestSavepointsAreListedAndVerified(t *testing.T) {
 
 	assert.Equal(t, "WRITTEN (UTC)        SAVEPOINT\n2020-01-02 00:00:00  "+path.Dir(newer.Path)+"\n2020-01-01 00:00:00  "+path.Dir(older.Path)+"\n",
 		sh.ok("savepoints", "sp/_datasplit_/job1"))
-	assert.Regexp(t, `flink +- +- +flink/savepoint-abcdef-0123456789ab\n(.* ok +1 +5 B .*\n){3}$`, sh.ok("savepoints", "--verify"))
+	assert.Regexp(t, `flink +- +- +flink/savepoint-abcdef-0123456789ab\n(.* ok +1 +5 B .*\n){3}$`, sh.fails(exitDone, "not verified", "savepoints", "--verify").stdout)
 	assert.JSONEq(t, `[]`, sh.fails(exitDone, "there are no savepoints", "savepoints", "sp/metadata/job", "--json").stdout)
 
 	writeFile(t, filepath.Join(storage, older.Files[0].Key), "stale")
@@ -59,4 +59,15 @@ func TestSweepNeedsYesAndAge(t *testing.T) {
 	assert.Equal(t, all, filesIn(t, storage))
 	assert.Contains(t, sh.ok("--min-age", "0", "--yes", "--json"), `"applied": true`)
 	assert.Equal(t, whole, filesIn(t, storage))
+}
+
+func TestSavepointsInTheWrongPlaceSayWhereToLook(t *testing.T) {
+	storage := t.TempDir()
+	sh := shell{t, []string{"savepoints", "--verify"}}
+	sp := writeSavepoint(t, storage, "sp", 1)
+	typo := filepath.Join(storage, "typo")
+	sh.fails(exitFailed, "does not exist", "--storage", typo)
+	sh.fails(exitFailed, "does not exist", "--storage", "file://"+typo+"?sync=false")
+	sh.fails(exitDone, "give it as --storage", storage, "--storage", t.TempDir())
+	sh.fails(exitUsage, "give the directory above it", "--storage", filepath.Join(storage, path.Dir(sp.Path)))
 }

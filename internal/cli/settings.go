@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -71,6 +72,23 @@ func (s settings) withoutStorage() settings {
 
 func (s settings) coordInMemory() bool   { return s.coord.Scheme == "mem" }
 func (s settings) storageInMemory() bool { return s.storage.Scheme == "mem" }
+
+// storageDir is empty unless the storage is a local directory.
+func (s settings) storageDir() string {
+	u, err := location.Parse(s.Storage.String())
+	switch {
+	case errors.Is(err, location.ErrNoScheme):
+		dir, _ := location.ExpandHome(s.Storage.String()) // Opening it reports a mistake.
+		return dir
+	case u.Scheme != "file":
+		return ""
+	case u.Host != "" && !strings.EqualFold(u.Host, "localhost"):
+		return u.Host + u.Path
+	case filepath.VolumeName(strings.TrimPrefix(u.Path, "/")) != "":
+		return strings.TrimPrefix(u.Path, "/")
+	}
+	return u.Path
+}
 
 // embeddedDir is empty unless the coordinator is embedded etcd.
 func (s settings) embeddedDir() string {

@@ -59,11 +59,11 @@ func (a *app) printStatus(status admin.Status) {
 		a.println("")
 		a.printJob(job)
 	}
-	if len(status.State) > 0 {
+	if len(status.Values) > 0 {
 		a.println("")
 		a.println("Values")
 		table := entryTable()
-		for _, entry := range status.State {
+		for _, entry := range status.Values {
 			addEntry(table, entry.Name, entry)
 		}
 		a.printTables(table)

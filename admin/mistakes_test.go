@@ -1,0 +1,110 @@
+package admin_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/admin"
+	"github.com/holdfast/holdfast/blob"
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/testenv/flinkdata"
+)
+
+// eitherLayout makes the dead cluster "c".
+var eitherLayout = map[string]func(*world){
+	"flink":    func(w *world) { w.addJob(flink2, "c", jobA, 1) },
+	"holdfast": func(w *world) { w.runHoldfast("c", "etl") },
+}
+
+func TestCleanRefusesFilesThatNodesJustBesideTheRootPointTo(t *testing.T) {
+	for name, makeCluster := range eitherLayout {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			makeCluster(w)
+			want, plan := w.snapshot(), w.planned(w.PlanClean(w.ctx, "c"))
+			for _, url := range []string{strings.TrimSuffix(w.coordURL, "/flink"), w.coordURL + "/c"} {
+				mistaken := newWorldOn(t, url, w.bucket.Bucket, flinkdata.StorageDir)
+				_, err := mistaken.PlanClean(w.ctx, "c")
+				require.ErrorIs(t, err, admin.ErrRefused, url)
+				assert.ErrorContains(t, err, `the root should be "/flink"`)
+				_, err = mistaken.Apply(w.ctx, plan)
+				require.ErrorIs(t, err, admin.ErrRefused, url)
+			}
+			assert.Equal(t, want, w.snapshot())
+		})
+	}
+}
+
+func TestANestedClusterOfTheSameNameDoesNotStopACleanOfOnlyFiles(t *testing.T) {
+	w := newWorld(t)
+	w.addJob(flink2, "team/c", jobA, 1)
+	want := w.snapshot()
+	w.addOrphan()
+	w.clean("c")
+	assert.Equal(t, want, w.snapshot())
+}
+
+func TestStorageWithoutAnyFileIsDoubtedBeforeTheJob(t *testing.T) {
+	for name, makeCluster := range eitherLayout {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			makeCluster(w)
+			unmounted := newWorldOn(t, w.coordURL, blob.NewMemory(), flinkdata.StorageDir)
+			report, err := unmounted.Check(w.ctx, "c", admin.CheckOptions{})
+			require.NoError(t, err)
+			require.False(t, report.Recoverable())
+			assert.Contains(t, report.Findings[0].Remedy, "mounted")
+			assert.Contains(t, w.planned(unmounted.PlanClean(w.ctx, "c")).String(), "wrong storage")
+		})
+	}
+}
+
+// In application mode, Flink derives the job's id from the cluster's.
+func TestNamesakeThatRunsTheSameJobIDKeepsItsFiles(t *testing.T) {
+	w := newWorld(t)
+	other := newWorldOn(t, w.coordURL+"-other", w.bucket.Bucket, flinkdata.StorageDir)
+	other.serial = 1000
+	theirs := other.addJob(flink2, "c", jobA, 1)
+	w.addJob(flink2, "c", jobA, 1)
+
+	_, err := w.PlanGC(w.ctx, "c", 0)
+	require.ErrorIs(t, err, admin.ErrRefused)
+	assert.NotContains(t, err.Error(), "clean", "that would remove the job that runs here")
+	w.requireFindings("c", "foreign-file "+theirs.checkpointFiles[0], "foreign-file "+theirs.graphFile)
+	assert.Len(t, w.planned(w.PlanCleanJob(w.ctx, "c", jobA)).Files, 2)
+	w.clean("c")
+	other.requireFindings("c")
+}
+
+func TestRecordsOfALaterReleaseAskForAnUpgradeAndAreKept(t *testing.T) {
+	for _, node := range []string{
+		"/c/jobs/etl/checkpoints/checkpoint-1", "/c/jobs/etl/checkpoints/.store", "/c/jobs/etl/checkpoint_id_counter/counter", "/c/job-results/etl",
+	} {
+		t.Run(node, func(t *testing.T) {
+			w := newWorld(t)
+			w.runHoldfast("c", "etl")
+			later := []byte(`{"v":2}`)
+			if _, err := w.session.Commit(w.ctx, coord.Set(node, later, coord.AnyVersion)); err != nil {
+				w.create(node, later)
+			}
+			report, err := w.Check(w.ctx, "c", checksums)
+			require.NoError(t, err)
+			require.Len(t, report.Findings, 1)
+			assert.Equal(t, admin.Unverified, report.Findings[0].Kind)
+			assert.Equal(t, node, report.Findings[0].Node)
+			assert.Contains(t, report.Findings[0].Remedy, "upgrade")
+
+			_, gcErr := w.PlanGC(w.ctx, "c", 0)
+			_, cleanErr := w.PlanClean(w.ctx, "c")
+			_, jobErr := w.PlanCleanJob(w.ctx, "c", "etl")
+			for _, err := range []error{gcErr, cleanErr, jobErr} {
+				assert.ErrorIs(t, err, admin.ErrRefused)
+				assert.ErrorIs(t, err, errors.ErrUnsupported)
+			}
+		})
+	}
+}
