@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,20 +119,23 @@ func orphanFinding(path, job string) Finding {
 	return Finding{Kind: Orphan, Job: job, File: path, Detail: "nothing points to the file", Remedy: "gc deletes it"}
 }
 
-func (l listing) strayFindings() []Finding {
-	if l.strays == 0 {
-		return nil
-	}
-	return []Finding{{Kind: ForeignFile, File: l.stray, Detail: "the cluster's directory holds " + count(l.strays, "file") + " of unknown form, such as this", Remedy: "none is needed; gc and clean keep such files"}}
-}
-
-func (l listing) describeStrays() string {
-	return fmt.Sprintf("%s of unknown form, such as %q", count(l.strays, "file"), l.stray)
-}
-
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// inspection reads one file, and returns what is wrong with it.
+type inspection func(ctx context.Context) ([]Finding, error)
+
+func (c *call) inspect(ctx context.Context, inspections []inspection) ([]Finding, error) {
+	findings := make([][]Finding, len(inspections))
+	err := c.eachFile(ctx, "reading files", len(inspections), func(ctx context.Context, i int) (err error) {
+		if findings[i], err = inspections[i](ctx); errors.Is(err, errGone) {
+			return nil
+		}
+		return err
+	})
+	return slices.Concat(findings...), err
 }

@@ -93,39 +93,3 @@ func (c *call) idsBelow(top *nodetree.Node) []string {
 	}
 	return ids
 }
-
-// Status describes one cluster. If it is alive, the parts are from slightly
-// different moments.
-func (a *Admin) Status(ctx context.Context, clusterID string) (Status, error) {
-	return withCluster(ctx, a, "describe", clusterID, func(c *call, id string) (Status, error) {
-		s, err := c.lookAtExisting(ctx, id)
-		if err != nil {
-			return Status{}, err
-		}
-		return s.status(ctx)
-	})
-}
-
-// jobTable gathers the jobs of a [Status].
-type jobTable map[string]*Job
-
-func (t jobTable) get(id string) *Job {
-	if t[id] == nil {
-		t[id] = &Job{ID: id, Checkpoints: []Entry{}}
-	}
-	return t[id]
-}
-
-func (t jobTable) sorted() []Job {
-	jobs := []Job{}
-	for _, id := range slices.Sorted(maps.Keys(t)) {
-		jobs = append(jobs, *t[id])
-	}
-	return jobs
-}
-
-// The values of [Job.Result].
-const (
-	resultDirty = "dirty"
-	resultClean = "clean"
-)

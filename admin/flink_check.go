@@ -13,20 +13,6 @@ import (
 	"github.com/holdfast/holdfast/internal/flinkfmt"
 )
 
-// inspection reads one file, and returns what is wrong with it.
-type inspection func(ctx context.Context) ([]Finding, error)
-
-func (c *call) inspect(ctx context.Context, inspections []inspection) ([]Finding, error) {
-	findings := make([][]Finding, len(inspections))
-	err := c.eachFile(ctx, "reading files", len(inspections), func(ctx context.Context, i int) (err error) {
-		if findings[i], err = inspections[i](ctx); errors.Is(err, errGone) {
-			return nil
-		}
-		return err
-	})
-	return slices.Concat(findings...), err
-}
-
 func (s *flinkSurvey) check(ctx context.Context, verify func(string) bool) (Report, error) {
 	if !slices.ContainsFunc(s.pointers, func(p flinkPointer) bool { return !p.outside && p.Problem == "" }) {
 		if err := s.refuseOutside(""); err != nil {

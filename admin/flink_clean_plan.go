@@ -179,13 +179,3 @@ func (s *flinkSurvey) addNotes(plan *Plan, job string) {
 		s.noteKept(plan, s.tree.Strangers)
 	}
 }
-
-// noteKept names what a clean of the whole cluster leaves in its node and directory.
-func (l listing) noteKept(plan *Plan, strangers []*nodetree.Node) {
-	if len(strangers) > 0 {
-		plan.note("kept: %s of unknown form, such as %q", count(len(strangers), "node"), strangers[0].Path)
-	}
-	if l.strays > 0 {
-		plan.note("kept: %s", l.describeStrays())
-	}
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,65 +26,6 @@ type survey interface {
 	// applyGC and applyClean do as much of an earlier plan as this survey shows to be safe.
 	applyGC(ctx context.Context, plan Plan, result *Result) error
 	applyClean(ctx context.Context, plan Plan, result *Result) error
-}
-
-// listing is what was found in a cluster's directories.
-type listing struct {
-	// files are those whose paths name the cluster, in order of path.
-	files []file
-	// strays counts the files that belong to no cluster, and stray is one of them.
-	strays int
-	stray  string
-}
-
-func (l *listing) addStray(path string) {
-	if l.strays++; l.stray == "" || path < l.stray {
-		l.stray = path
-	}
-}
-
-func (l *listing) sort() {
-	slices.SortFunc(l.files, func(a, b file) int { return strings.Compare(a.path, b.path) })
-}
-
-// keepOnly makes strays of the files of the other layout.
-func (l listing) keepOnly(layout Layout) listing {
-	isOther := func(f file) bool { return (f.flink != 0) != (layout == LayoutFlink) }
-	if slices.ContainsFunc(l.files, isOther) {
-		all := l.files
-		l.files = nil
-		for _, f := range all {
-			if isOther(f) {
-				l.addStray(f.path)
-			} else {
-				l.files = append(l.files, f)
-			}
-		}
-	}
-	return l
-}
-
-func (l listing) find(path string) (_ file, ok bool) {
-	i, ok := slices.BinarySearchFunc(l.files, path, func(f file, path string) int { return strings.Compare(f.path, path) })
-	if !ok {
-		return file{}, false
-	}
-	return l.files[i], true
-}
-
-// summarise fills in what the files tell. The jobs are those that the nodes name.
-func (l listing) summarise(c Cluster, jobs map[string]bool) Cluster {
-	for _, f := range l.files {
-		c.Files++
-		c.Bytes += f.size
-		if f.modified.After(c.LastActivity) {
-			c.LastActivity = f.modified.UTC()
-		}
-		jobs[f.job] = true
-	}
-	delete(jobs, "")
-	c.JobIDs = append([]string{}, slices.Sorted(maps.Keys(jobs))...)
-	return c
 }
 
 // look lists the files first, and reads the nodes afterwards without lag. So a
@@ -194,33 +134,3 @@ func doubtAboutFlink(id string, tree *flinktree.Tree) error {
 
 // isInnerName tells whether clusters have a child of this name.
 func isInnerName(name string) bool { return flinktree.IsDirName(name) || isHoldfastDirName(name) }
-
-// unknownSurvey describes what it can, and refuses all else.
-type unknownSurvey struct {
-	cluster Cluster
-	refusal error
-}
-
-func newUnknownSurvey(id string, root *nodetree.Node, found listing, problem error) unknownSurvey {
-	c := Cluster{ID: id, Layout: LayoutUnknown, Problem: problem.Error()}
-	for n := range root.All() {
-		c.Nodes++
-		c.Alive = c.Alive || n.Ephemeral
-	}
-	return unknownSurvey{found.summarise(c, map[string]bool{}), refuse("its layout is unknown: %w", problem)}
-}
-
-func (u unknownSurvey) summary() Cluster { return u.cluster }
-
-func (u unknownSurvey) status(context.Context) (Status, error) {
-	return Status{Cluster: u.cluster, Leaders: []Leader{}, Jobs: []Job{}}, nil
-}
-
-func (u unknownSurvey) check(context.Context, func(string) bool) (Report, error) {
-	return Report{}, u.refusal
-}
-
-func (u unknownSurvey) planGC(context.Context, time.Duration) (Plan, error) { return Plan{}, u.refusal }
-func (u unknownSurvey) planClean(context.Context, string) (Plan, error)     { return Plan{}, u.refusal }
-func (u unknownSurvey) applyGC(context.Context, Plan, *Result) error        { return u.refusal }
-func (u unknownSurvey) applyClean(context.Context, Plan, *Result) error     { return u.refusal }

@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/nodetree"
+)
+
+// PlanGC plans to delete a cluster's orphans and to finish its half-done removals.
+// The plan is safe to apply while the cluster runs.
+//
+// A Flink file counts as an orphan only once it is older than minAge, and on a
+// live cluster older than a minute. Holdfast needs no clock, and ignores minAge.
+//
+// It fails with [ErrRefused] if the cluster has no nodes, a pointer cannot be read
+// or leads outside the storage, or another root seems to use the same directory.
+func (a *Admin) PlanGC(ctx context.Context, clusterID string, minAge time.Duration) (Plan, error) {
+	return withCluster(ctx, a, "gc", clusterID, func(c *call, id string) (Plan, error) {
+		if minAge < 0 {
+			return Plan{}, fmt.Errorf("%w minimum age: %v is negative", coord.ErrInvalid, minAge)
+		}
+		s, err := c.lookAtExisting(ctx, id)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan, err := s.planGC(ctx, minAge)
+		plan.MinAge = minAge
+		return plan, err
+	})
+}
+
+// PlanClean plans to remove all that a dead cluster keeps for recovery. Nested
+// clusters, checkpoint data, savepoints and files of unknown form are kept. For a
+// cluster that does not exist, the plan is empty.
+//
+// It fails with [ErrAlive] if any session holds a node in the cluster, and with
+// [ErrRefused] if a pointer leads outside the storage, a later release has written
+// to the cluster, or its nodes turn up one level away from the root.
+func (a *Admin) PlanClean(ctx context.Context, clusterID string) (Plan, error) {
+	return a.planClean(ctx, clusterID, "")
+}
+
+// PlanCleanJob is [Admin.PlanClean] for one job. The whole cluster must be dead.
+func (a *Admin) PlanCleanJob(ctx context.Context, clusterID, jobID string) (Plan, error) {
+	if jobID == "" {
+		return Plan{}, fmt.Errorf("clean cluster %.200q: %w job id: it is empty", clusterID, coord.ErrInvalid)
+	}
+	return a.planClean(ctx, clusterID, jobID)
+}
+
+func (a *Admin) planClean(ctx context.Context, clusterID, job string) (Plan, error) {
+	return withCluster(ctx, a, "clean", clusterID, func(c *call, id string) (Plan, error) {
+		s, err := c.look(ctx, id)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan := newPlan(ActionClean, s.summary())
+		if found := s.summary(); found.Nodes+found.Files > 0 {
+			if plan, err = s.planClean(ctx, job); err != nil {
+				return Plan{}, err
+			}
+		}
+		if plan.Job = job; plan.Empty() {
+			plan.note("nothing of that id was found below the root %q or in the storage", c.root())
+		}
+		return plan, nil
+	})
+}
+
+// Apply carries out a plan. It looks at the cluster again first, and refuses what
+// the planning would refuse now, as well as the clean of a cluster that has been
+// written to since. Of a gc it does the part that is still safe. For Holdfast that
+// is handlestore's Collect, which also takes orphans that are newer than the plan.
+//
+// A clean deletes pointers before files. At every moment, each job either can
+// recover from its newest checkpoint or will not be recovered at all. A leader
+// that starts meanwhile either stops the clean, or finds nothing left.
+//
+// After an error, the result counts what is known to be done. Apply can then be
+// repeated, with this plan or a new one.
+func (a *Admin) Apply(ctx context.Context, plan Plan) (Result, error) {
+	if plan.Format != planFormat || plan.Action != ActionGC && plan.Action != ActionClean || plan.MinAge < 0 {
+		return Result{}, fmt.Errorf("%w plan: it has format %d and action %.20q, and this release makes no such plan", coord.ErrInvalid, plan.Format, plan.Action)
+	}
+	if plan.Empty() {
+		return Result{}, nil
+	}
+	return withCluster(ctx, a, string(plan.Action), plan.Cluster, func(c *call, id string) (result Result, _ error) {
+		s, err := c.look(ctx, id)
+		switch {
+		case err != nil:
+		case plan.Action == ActionGC:
+			err = s.applyGC(ctx, plan, &result)
+		default:
+			if err = s.applyClean(ctx, plan, &result); err == nil && plan.Job == "" {
+				err = c.storage.deleteEmptyDirs(ctx, id)
+			}
+		}
+		return result, err
+	})
+}
+
+const noFilesNote = "none of the files that the nodes point to is in the storage. If it is the wrong storage, or not mounted, they will be left behind"
+
+func (c *call) onlyFilesRemain(cluster Cluster) string {
+	return fmt.Sprintf("only files remain, the newest from %s: there are no nodes below the root %q. If that is the wrong coordinator or root, the cluster may be running",
+		cluster.LastActivity.UTC().Format(time.RFC3339), c.root())
+}
+
+func aliveError(ephemeral *nodetree.Node) error {
+	if strings.HasPrefix(ephemeral.Name(), candidatePrefix) {
+		return fmt.Errorf("%w: another clean holds its latch. If that one was killed, try again once its session has timed out", ErrAlive)
+	}
+	return fmt.Errorf("%w: a session holds %q. Stop the cluster, and wait for its sessions to time out", ErrAlive, ephemeral.Path)
+}
