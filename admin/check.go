@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/holdfast/holdfast/internal/flinkfmt"
 )
 
 // CheckOptions configures [Admin.Check].
@@ -61,12 +64,24 @@ func (c *call) checkOnce(ctx context.Context, id string, verify func(string) boo
 	if report.Findings == nil {
 		report.Findings = []Finding{}
 	}
-	for i, f := range report.Findings {
-		if f.Kind == MissingFile && report.Cluster.Files == 0 {
-			report.Findings[i].Remedy = "the storage has no file of this cluster, so first make sure that it is the right one, and mounted. Only then " + f.Remedy
+	doubtEmptyStorage(report)
+	return report, err
+}
+
+// doubtEmptyStorage keeps a wrong storage from leading to the removal of a sound job.
+func doubtEmptyStorage(report Report) {
+	lacksFile := map[string]bool{}
+	for _, f := range report.Findings {
+		// A missing blob is reported at the node of its graph, which is there.
+		if _, name := path.Split(f.File); f.Kind == MissingFile && flinkfmt.BlobSHA1(name) == "" {
+			lacksFile[f.Node] = true
 		}
 	}
-	return report, err
+	for i, f := range report.Findings {
+		if f.Kind == MissingFile && (report.Cluster.Files == 0 || len(lacksFile) == report.Pointers) {
+			report.Findings[i].Remedy = "no pointer finds its file, so first make sure that the storage is the right one, and mounted. Only then " + f.Remedy
+		}
+	}
 }
 
 func compareFindings(a, b Finding) int {

@@ -159,7 +159,7 @@ func (s *flinkSurvey) newestCheckpoints(ctx context.Context, job string, doomed 
 
 func (s *flinkSurvey) addNotes(plan *Plan, job string) {
 	switch {
-	case len(s.files) == 0 && len(s.named) > 0:
+	case len(s.named) > 0 && !slices.ContainsFunc(s.files, func(f file) bool { return s.named[f.path] }):
 		plan.note(noFilesNote)
 	case len(plan.Files) == 0:
 	case !s.tree.Recognised():

@@ -2,6 +2,8 @@ package admin_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -54,6 +56,8 @@ func TestStorageWithoutAnyFileIsDoubtedBeforeTheJob(t *testing.T) {
 			w := newWorld(t)
 			makeCluster(w)
 			unmounted := newWorldOn(t, w.coordURL, blob.NewMemory(), flinkdata.StorageDir)
+			// Flink's blobs may lie in a sibling directory, on another disk.
+			unmounted.put("c/blob/job_"+jobA+"/"+flinkdata.BlobName, nil)
 			report, err := unmounted.Check(w.ctx, "c", admin.CheckOptions{})
 			require.NoError(t, err)
 			require.False(t, report.Recoverable())
@@ -106,5 +110,17 @@ func TestRecordsOfALaterReleaseAskForAnUpgradeAndAreKept(t *testing.T) {
 				assert.ErrorIs(t, err, errors.ErrUnsupported)
 			}
 		})
+	}
+}
+
+func TestCleanDoesNotReachANeighbourThroughALink(t *testing.T) {
+	dir := t.TempDir()
+	w := newWorldOn(t, newFakeURL(), openDir(t, dir), dir)
+	w.addJob(flink2, "team/app", jobA, 1)
+	require.NoError(t, os.Symlink("team/app", filepath.Join(dir, "current")))
+	require.NoError(t, os.Symlink("team", filepath.Join(dir, "old-team")))
+	for _, id := range []string{"current", "old-team/app"} {
+		_, err := w.PlanClean(w.ctx, id)
+		assert.ErrorIs(t, err, admin.ErrRefused, id)
 	}
 }

@@ -198,9 +198,9 @@ func (s *storage) inSibling(f file) bool {
 func (s *storage) deleteEmptyDirs(ctx context.Context, id string) error {
 	for _, dir := range s.dirs(id) {
 		// A file may bear the directory's name, or a link stand in its place.
-		listed, err := s.isListed(ctx, dir)
+		bucket, key := s.resolve(dir)
+		listed, err := isListed(ctx, bucket, key, func(blob.Info) bool { return true })
 		if err == nil && !listed {
-			bucket, key := s.resolve(dir)
 			err = bucket.Delete(ctx, key)
 		}
 		if err != nil {
@@ -210,12 +210,11 @@ func (s *storage) deleteEmptyDirs(ctx context.Context, id string) error {
 	return nil
 }
 
-// isListed tells whether the directory above path shows anything of that name.
-// An empty directory is not shown.
-func (s *storage) isListed(ctx context.Context, path string) (bool, error) {
-	bucket, key := s.resolve(path)
+// isListed tells whether the directory above key shows anything of that name that
+// matches. An empty directory is not shown.
+func isListed(ctx context.Context, bucket blob.Bucket, key string, matches func(blob.Info) bool) (bool, error) {
 	for info, err := range bucket.ListDir(ctx, key[:max(strings.LastIndexByte(key, '/'), 0)]) {
-		if err != nil || info.Key == key {
+		if err != nil || info.Key == key && matches(info) {
 			return true, err
 		}
 	}

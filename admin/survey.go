@@ -49,7 +49,7 @@ func (c *call) look(ctx context.Context, id string) (survey, error) {
 	found.sort()
 	root, err := c.readNodes(ctx, "/"+id)
 	if err == nil && root == nil && len(found.files) > 0 {
-		err = c.refuseWrongRoot(ctx, id, found)
+		err = cmp.Or(c.refuseAlias(ctx, id, found), c.refuseWrongRoot(ctx, id, found))
 	}
 	if err != nil {
 		return nil, err

@@ -7,15 +7,38 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/fanout"
 	"github.com/holdfast/holdfast/internal/flinktree"
 	"github.com/holdfast/holdfast/internal/nodetree"
 )
 
-// refuseWrongRoot is for a cluster of which only files were found. It looks for
-// their nodes where the two usual slips put them: the root lacks its last segment,
-// or ends in the cluster-id. No other root can be seen from here at small cost.
+// A cluster of which only files were found has no pointers to show that they are
+// its own. These checks look for proof that they are not.
+
+// refuseAlias fails if the files were reached by a second name for a directory,
+// which may be another cluster's: a symbolic link, or other capitals on a file
+// system that ignores them.
+func (c *call) refuseAlias(ctx context.Context, id string, found listing) error {
+	for _, dir := range c.storage.dirs(id) {
+		if !slices.ContainsFunc(found.files, func(f file) bool { return strings.HasPrefix(f.path, dir+"/") }) {
+			continue
+		}
+		bucket, key := c.storage.resolve(dir)
+		for ; key != "."; key = path.Dir(key) {
+			if genuine, err := isListed(ctx, bucket, key, func(info blob.Info) bool { return info.IsDir }); err != nil {
+				return err
+			} else if !genuine {
+				return refuse("it has no nodes below the root %q, and %q is a link or a second name for a directory, so its files may be another cluster's. Give the directory's own name as the id", c.root(), key)
+			}
+		}
+	}
+	return nil
+}
+
+// refuseWrongRoot looks for the files' nodes where the two usual slips put them: the
+// root lacks its last segment, or ends in the cluster-id.
 func (c *call) refuseWrongRoot(ctx context.Context, id string, found listing) error {
 	children, err := c.session.Children(ctx, "/")
 	if err != nil && !errors.Is(err, coord.ErrNotFound) && !errors.Is(err, coord.ErrDenied) {
