@@ -79,7 +79,7 @@ func TestOptionsOverrideTheConfig(t *testing.T) {
 }
 
 func TestAConnectStringWithCredentials(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	anonymous := holdfast.Config{Coord: holdfast.NewURL(server.Addr() + ", " + server.Addr() + "/app"), Storage: inMemory}
 	owner := anonymous
 	owner.Username, owner.PasswordFile, owner.ACL = "app", writeFile(t, "p@ss/word\r\n"), "Creator"

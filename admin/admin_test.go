@@ -34,7 +34,7 @@ func TestLooksAndPlansWriteNothing(t *testing.T) {
 }
 
 func TestNothingOfOursStaysInAFlinkTree(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	w := newWorldOn(t, server.URL()+"/flink", blob.NewMemory(), flinkdata.StorageDir)
 	job := w.addJob(flink2, "c", jobA, 2)
 	w.deleteTree(job.checkpointNodes[0] + "/locks")

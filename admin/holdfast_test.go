@@ -74,7 +74,7 @@ func (w *world) litter(id string) (orphan string, marked admin.Entry) {
 func TestHoldfastOnEachBackend(t *testing.T) {
 	for name, url := range map[string]func(*testing.T) string{
 		"memory":    func(*testing.T) string { return newFakeURL() },
-		"zookeeper": func(t *testing.T) string { return zkserver.Start(t).URL() + "/app" },
+		"zookeeper": func(t *testing.T) string { return zkserver.StartTest(t).URL() + "/app" },
 		"etcd":      func(t *testing.T) string { return embedded.StartTest(t).URL("/app") },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -46,7 +46,7 @@ func TestEmbeddedEtcd(t *testing.T) {
 
 func TestFakeZooKeeper(t *testing.T) {
 	t.Parallel()
-	Run(t, atURL(zkserver.Start(t).URL()))
+	Run(t, atURL(zkserver.StartTest(t).URL()))
 }
 
 // TestYourServer is what "make conformance COORD=URL" runs.

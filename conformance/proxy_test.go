@@ -22,7 +22,7 @@ import (
 
 func TestFakeZooKeeperThroughProxy(t *testing.T) {
 	t.Parallel()
-	runThroughProxy(t, "zk", zkserver.Start(t).Addr(), 1)
+	runThroughProxy(t, "zk", zkserver.StartTest(t).Addr(), 1)
 }
 
 func TestEtcdThroughProxy(t *testing.T) {

@@ -184,7 +184,7 @@ func TestNothingIsLoggedUnasked(t *testing.T) {
 	var logged bytes.Buffer
 	log.SetOutput(&logged) // Both the client's default logger and slog's end up here.
 	defer log.SetOutput(os.Stderr)
-	f := newFixture(t, zkserver.Start(t).Addr())
+	f := newFixture(t, zkserver.StartTest(t).Addr())
 	f.reconnect()
 	require.NoError(t, f.session.Close(f.ctx))
 	assert.Empty(t, logged.String())

@@ -44,7 +44,7 @@ var traps = []func(*testing.T, *fixture){
 	credentialsSurviveReconnects,
 }
 
-func TestTraps(t *testing.T) { runTraps(t, zkserver.Start(t).Addr()) }
+func TestTraps(t *testing.T) { runTraps(t, zkserver.StartTest(t).Addr()) }
 
 func runTraps(t *testing.T, addr string) {
 	for _, trap := range traps {

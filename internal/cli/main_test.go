@@ -98,7 +98,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) site {
-	s := site{server: zkserver.Start(t), storage: t.TempDir()}
+	s := site{server: zkserver.StartTest(t), storage: t.TempDir()}
 	s.shell = shell{t, []string{"--coord", s.coordURL(), "--storage", s.storage}}
 	return s
 }

@@ -38,14 +38,14 @@ func start(t *testing.T, input, program string, args ...string) (wait func() str
 
 func TestRealKazoo(t *testing.T) {
 	// The suite mostly sleeps, so it starts without waiting for a parallel slot.
-	wait := start(t, "", "testdata/kazoo-suite", zkserver.Start(t).Addr())
+	wait := start(t, "", "testdata/kazoo-suite", zkserver.StartTest(t).Addr())
 	t.Parallel()
 	assert.Regexp(t, `(?m)^226 passed, \d+ deselected`, wait())
 }
 
 func TestRealZkCli(t *testing.T) {
 	t.Parallel()
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	script := []struct{ command, prints string }{
 		{"create /app hello", "Created /app"},
 		{"create -s /app/seq-", "Created /app/seq-0000000000"},
@@ -92,7 +92,7 @@ func TestRealZkCli(t *testing.T) {
 
 func TestRealFlinkRecoversItsJob(t *testing.T) {
 	t.Parallel()
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	cluster := flink.New(t, flink.Options{ZooKeeper: server.Addr()})
 	cluster.Up()
 	job := cluster.Submit()

@@ -17,7 +17,7 @@ import (
 )
 
 func TestExpire(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	owner, observer := connect(t, server.Addr()), connect(t, server.Addr())
 	owner.ok(create("/mine", ephemeral))
 	owner.ok(watch(wire.OpExists, "/mine"))
@@ -32,7 +32,7 @@ func TestExpire(t *testing.T) {
 }
 
 func TestDropConnectionKeepsTheSession(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	dropped, other := connect(t, server.Addr()), connect(t, server.Addr())
 
 	require.NoError(t, server.DropConnection(dropped.Granted.Session))
@@ -46,7 +46,7 @@ func TestDropConnectionKeepsTheSession(t *testing.T) {
 }
 
 func TestLoseNextReplyAppliesOneWriteAndNothingAfterIt(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	c := connect(t, server.Addr())
 	server.LoseNextReply()
 	require.NoError(t, c.Send(slices.Concat(
@@ -63,7 +63,7 @@ func TestLoseNextReplyAppliesOneWriteAndNothingAfterIt(t *testing.T) {
 }
 
 func TestStallHoldsRequests(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	patient := connect(t, server.Addr())
 	server.Stall()
 	require.NoError(t, patient.Send(rawclient.Encode(create("/late", persistent))))
@@ -81,7 +81,7 @@ func TestStallHoldsRequests(t *testing.T) {
 
 func TestStallPutsOffExpiryUntilResume(t *testing.T) {
 	const timeout = 200 * time.Millisecond
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	// On a busy machine a session this brief can be over before the stall begins.
 	for len(server.Sessions()) == 0 {
 		server.Resume()
@@ -95,7 +95,7 @@ func TestStallPutsOffExpiryUntilResume(t *testing.T) {
 }
 
 func TestRestartKeepsNodesSessionsAndAClientsWatches(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	conn := connectGoClient(t, server.Addr())
 	_, err := conn.Create("/mine", []byte("old"), zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
 	require.NoError(t, err)
@@ -116,7 +116,7 @@ func TestRestartKeepsNodesSessionsAndAClientsWatches(t *testing.T) {
 }
 
 func TestInspectIgnoresACLsAndOutlastsClose(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	c := connect(t, server.Addr())
 	hidden := create("/a/hidden", persistent)
 	hidden.Data, hidden.ACL = []byte("x"), []tree.ACL{{ID: anyone}}

@@ -40,7 +40,7 @@ func TestRealProtocol(t *testing.T) {
 func TestRealDifferential(t *testing.T) {
 	t.Parallel()
 	realAddress := startReal(t, time.Hour).Addr()
-	fakeAddress := zkserver.Start(t, zkserver.WithSweepInterval(time.Hour)).Addr()
+	fakeAddress := zkserver.StartTest(t, zkserver.WithSweepInterval(time.Hour)).Addr()
 	cases, codes, events := 0, map[tree.Code]int{}, map[tree.EventType]int{}
 
 	rapid.Check(t, func(t *rapid.T) {

@@ -41,7 +41,7 @@ func Example() {
 }
 
 func TestLostReply(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	conn, _, err := zk.Connect([]string{server.Addr()}, 10*time.Second)
 	if err != nil {
 		t.Fatal(err)

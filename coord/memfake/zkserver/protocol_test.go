@@ -10,7 +10,7 @@ import (
 const sweepInterval = 50 * time.Millisecond
 
 func TestProtocol(t *testing.T) {
-	testProtocol(t, zkserver.Start(t, zkserver.WithSweepInterval(sweepInterval)).Addr())
+	testProtocol(t, zkserver.StartTest(t, zkserver.WithSweepInterval(sweepInterval)).Addr())
 }
 
 // testProtocol states what a client can expect of a new server, fake or real. Each

@@ -42,16 +42,16 @@ type Server struct {
 	closed      bool
 }
 
-// TB is the part of [testing.TB] that [Start] needs.
+// TB is the part of [testing.TB] that [StartTest] needs.
 type TB interface {
 	Helper()
 	Cleanup(func())
 	Fatal(args ...any)
 }
 
-// Start starts a server on a free loopback port and closes it when the test ends.
+// StartTest starts a server on a free loopback port and closes it when the test ends.
 // It fails the test if the server cannot start.
-func Start(tb TB, options ...Option) *Server {
+func StartTest(tb TB, options ...Option) *Server {
 	tb.Helper()
 	s, err := Listen(freeLoopbackPort, options...)
 	if err != nil {

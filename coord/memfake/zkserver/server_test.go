@@ -35,7 +35,7 @@ func TestListen(t *testing.T) {
 }
 
 func TestCloseEndsStalledAndSilentConnections(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	silent, stalled := dial(t, server.Addr()), connect(t, server.Addr())
 	server.Stall()
 	require.NoError(t, stalled.Send(rawclient.Encode(create("/a", persistent))))
@@ -47,14 +47,14 @@ func TestCloseEndsStalledAndSilentConnections(t *testing.T) {
 }
 
 func TestUnsupportedFeaturesKeepTheConnection(t *testing.T) {
-	c := connect(t, zkserver.Start(t).Addr())
+	c := connect(t, zkserver.StartTest(t).Addr())
 	for _, op := range []wire.Opcode{wire.OpReconfig, wire.OpSASL, wire.OpCheck} {
 		assert.Equal(t, tree.Unimplemented, c.call(wire.Request{Op: op}).Code)
 	}
 }
 
 func TestGoClientParsesTheFourLetterWords(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	c, addresses := connect(t, server.Addr()), []string{server.Addr()}
 	c.ok(create("/a", persistent))
 
@@ -70,7 +70,7 @@ func TestGoClientParsesTheFourLetterWords(t *testing.T) {
 }
 
 func TestListingsRepeatButAreNotSorted(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	connect(t, server.Addr()).ok(multi(slices.Repeat([]wire.Request{create("/n", sequential)}, 20)...))
 	conn := connectGoClient(t, server.Addr())
 	first, _, err := conn.Children("/")
@@ -83,7 +83,7 @@ func TestListingsRepeatButAreNotSorted(t *testing.T) {
 
 func TestBadFrameClosesOnlyItsConnection(t *testing.T) {
 	var log bytes.Buffer
-	server := zkserver.Start(t, zkserver.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	server := zkserver.StartTest(t, zkserver.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 	bystander, whole := connect(t, server.Addr()), rawclient.Encode(create("/a", persistent))
 	frames := map[string][]byte{
 		"oversized":  {0x7f, 0xff, 0xff, 0xff},
@@ -108,7 +108,7 @@ func TestBadFrameClosesOnlyItsConnection(t *testing.T) {
 }
 
 func TestClientThatNeverReadsHoldsUpOnlyItself(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	deaf, other := connect(t, server.Addr()), connect(t, server.Addr())
 	other.ok(create("/big", persistent))
 	other.ok(set("/big", make([]byte, 1_000_000)))
@@ -132,7 +132,7 @@ func TestClientThatNeverReadsHoldsUpOnlyItself(t *testing.T) {
 }
 
 func TestWatcherThatNeverReadsIsDropped(t *testing.T) {
-	server := zkserver.Start(t)
+	server := zkserver.StartTest(t)
 	deaf, writer := connect(t, server.Addr()), connect(t, server.Addr())
 	path := "/" + strings.Repeat("n", 500_000)
 	writer.ok(create(path, persistent))
@@ -157,7 +157,7 @@ func FuzzServe(f *testing.F) {
 		f.Add(rawclient.Encode(seed)[wire.LengthBytes:])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		server := zkserver.Start(t)
+		server := zkserver.StartTest(t)
 		bystander, c := connect(t, server.Addr()), connect(t, server.Addr())
 		bystander.ok(addWatch("/", recursive))
 		c.ok(multi(create("/a", persistent), create("/a/e", ephemeral)))
