@@ -116,7 +116,7 @@ func (e *ensemble) join(socket net.Conn, to route, t ticket) (*link, error) {
 		}
 		return nil, err
 	}
-	l, err := startLink(newTransport(socket, stream, greeting, granted), to, granted)
+	l, err := startLink(newTransport(socket, stream, greeting, granted, &e.noMultiRead), to, granted)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/zk"
 	"github.com/holdfast/holdfast/internal/testenv/proxy"
 )
 
@@ -152,4 +153,24 @@ func cancelledCallsSayWhetherTheyWereSent(t *testing.T, f *fixture) {
 	names, err := f.session.Children(f.ctx, f.root)
 	require.NoError(t, err)
 	assert.Empty(t, names, "neither write goes out on the next connection")
+}
+
+func mergedReadsAnswerAsSingleOnesDo(t *testing.T, f *fixture) {
+	paths := []string{f.root, f.root + "/absent", f.root + "/empty", f.root + "/large", f.root + "/private"}
+	f.commit(f.witness, ephemeral(paths[2]), create(paths[3], strings.Repeat("x", 50_000)))
+	owner := f.open(zk.Config{Servers: []string{f.addr}, Credentials: zk.Digest("owner", "secret"), ACL: zk.ACLCreator}, longTimeout)
+	f.commit(owner, create(paths[4], "hidden"))
+
+	var callers sync.WaitGroup
+	for _, path := range paths {
+		want, wantErr := f.witness.Get(f.ctx, path)
+		for range 60 {
+			callers.Go(func() {
+				got, err := f.session.Get(f.ctx, path)
+				assert.Equal(t, wantErr, err, path)
+				assert.Equal(t, want, got, path)
+			})
+		}
+	}
+	callers.Wait()
 }

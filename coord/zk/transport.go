@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -32,7 +33,7 @@ var errGoodbye = errors.New("the session was closed")
 // It hides the socket's failure from the client, which would otherwise
 // reconnect by itself, into a new session if the old one has expired, and send
 // its queued requests there. After a failure, writes vanish and reads wait until
-// the client is closed. It also buffers both directions.
+// the client is closed. It also buffers both directions, and merges reads.
 type transport struct {
 	net.Conn // the bare socket
 
@@ -43,10 +44,11 @@ type transport struct {
 	closed    chan struct{}
 	closeOnce sync.Once
 	// calls counts the requests that wait for a reply.
-	calls atomic.Int32
+	calls  atomic.Int32
+	merger merger
 
 	// Only the client's reading goroutine uses these, until it has stopped.
-	greeting     []byte
+	ready        []byte // the recorded greeting, and later the parts of a split reply
 	reader       *bufio.Reader
 	unread       int // of the current reply
 	seen         int64
@@ -59,11 +61,12 @@ type transport struct {
 	flushLater chan struct{}
 }
 
-func newTransport(socket, stream net.Conn, greeting []byte, granted ticket) *transport {
+func newTransport(socket, stream net.Conn, greeting []byte, granted ticket, noMultiRead *atomic.Bool) *transport {
 	t := &transport{
-		Conn:     socket,
-		closed:   make(chan struct{}),
-		greeting: greeting,
+		Conn:   socket,
+		closed: make(chan struct{}),
+		ready:  greeting,
+		merger: merger{unsupported: noMultiRead},
 		// The client pings three times in a timeout, so this is one ping missed.
 		reader:     bufio.NewReaderSize(&watchdog{stream: stream, limit: granted.timeout * 2 / 3}, socketBufferSize),
 		seen:       granted.seen,
@@ -81,11 +84,6 @@ func (t *transport) fail(cause error) {
 }
 
 func (t *transport) Read(p []byte) (int, error) {
-	if len(t.greeting) > 0 {
-		n := copy(p, t.greeting)
-		t.greeting = t.greeting[n:]
-		return n, nil
-	}
 	n, err := t.readReply(p)
 	if err != nil {
 		t.fail(err)
@@ -95,10 +93,15 @@ func (t *transport) Read(p []byte) (int, error) {
 }
 
 func (t *transport) readReply(p []byte) (int, error) {
-	if t.unread == 0 {
+	if t.unread == 0 && len(t.ready) == 0 {
 		if err := t.startReply(); err != nil {
 			return 0, err
 		}
+	}
+	if len(t.ready) > 0 {
+		n := copy(p, t.ready)
+		t.ready = t.ready[n:]
+		return n, nil
 	}
 	n, err := t.reader.Read(p[:min(len(p), t.unread)])
 	t.unread -= n
@@ -110,7 +113,7 @@ func (t *transport) startReply() error {
 	if err != nil {
 		return err
 	}
-	size, id := 4+int32(binary.BigEndian.Uint32(header)), int32(binary.BigEndian.Uint32(header[4:]))
+	size, id := 4+int32At(header, 0), int32At(header, 4)
 	switch {
 	case size < replyHeaderSize: // The client would panic.
 		return errNotZooKeeper
@@ -126,15 +129,24 @@ func (t *transport) startReply() error {
 		t.answered = true
 		t.onFirstReply()
 	}
-	t.unread = int(size)
-	return nil
+	ids := t.merger.claim(id)
+	if ids == nil {
+		t.unread = int(size)
+		return nil
+	}
+	reply := make([]byte, size)
+	if _, err := io.ReadFull(t.reader, reply); err != nil {
+		return err
+	}
+	t.ready, err = t.merger.split(reply, ids)
+	return err
 }
 
 // Write takes one whole request.
 func (t *transport) Write(request []byte) (int, error) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
-	switch op := int32(binary.BigEndian.Uint32(request[8:])); {
+	switch op := int32At(request, 8); {
 	case !t.greeted:
 		t.greeted = true // The client's handshake is answered by the recorded greeting.
 	case op == opSetWatches:
@@ -143,7 +155,11 @@ func (t *transport) Write(request []byte) (int, error) {
 		// The client is being discarded; the session may live on. An error stops it at once.
 		return 0, net.ErrClosed
 	case t.calls.Load() > 1:
-		t.buffer(request)
+		if !t.merger.hold(request) {
+			t.buffer(request)
+		} else if t.merger.isFull() {
+			t.buffer(nil)
+		}
 		nudge(t.flushLater)
 	default:
 		t.buffer(request)
@@ -154,10 +170,7 @@ func (t *transport) Write(request []byte) (int, error) {
 
 // sayGoodbye asks the server to end the session. Its reply fails the transport with errGoodbye.
 func (t *transport) sayGoodbye() {
-	var request []byte
-	for _, field := range []int32{8, goodbyeID, opCloseSession} {
-		request = binary.BigEndian.AppendUint32(request, uint32(field))
-	}
+	request := appendInt32(nil, 8, goodbyeID, opCloseSession)
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
 	t.buffer(request)
@@ -179,13 +192,17 @@ func (t *transport) flushBatches() {
 	}
 }
 
+// buffer writes the reads that were held back first, to keep the order.
 func (t *transport) buffer(request []byte) {
-	if _, err := t.writer.Write(request); err != nil {
-		t.fail(err)
+	for _, data := range [][]byte{t.merger.release(), request} {
+		if _, err := t.writer.Write(data); err != nil {
+			t.fail(err)
+		}
 	}
 }
 
 func (t *transport) flush() {
+	t.buffer(nil)
 	if err := t.writer.Flush(); err != nil {
 		t.fail(err)
 	}

@@ -18,6 +18,7 @@ var traps = []func(*testing.T, *fixture){
 	oversizedRequestsAreNotSent,
 	largeRepliesArrive,
 	concurrentCallsGetTheirOwnReplies,
+	mergedReadsAnswerAsSingleOnesDo,
 	lostReplyIsUnknownAndNotResent,
 	cancelledCallsSayWhetherTheyWereSent,
 

@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/coord"
@@ -67,6 +68,7 @@ type ensemble struct {
 	lookup  func(ctx context.Context, host, port string) ([]string, error)
 
 	maxIdleWatches int
+	noMultiRead    atomic.Bool // set once a server has refused one
 }
 
 func newEnsemble(config Config) *ensemble {
