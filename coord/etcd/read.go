@@ -17,7 +17,7 @@ func (s *session) Get(ctx context.Context, path string) (driver.Node, error) {
 		names, err := s.topLevelNames(ctx)
 		return driver.Node{Children: len(names)}, err
 	}
-	replies, err := s.read(ctx, nodeSpan(path).values(), childSpan(path).count())
+	replies, err := s.merger.read(ctx, s.read, nodeSpan(path).values(), childSpan(path).count())
 	if err != nil {
 		return driver.Node{}, err
 	}

@@ -15,6 +15,7 @@ import (
 
 // session is one lease.
 type session struct {
+	merger  merger
 	cluster *cluster
 	lease   int64
 	timeout time.Duration
