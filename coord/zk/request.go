@@ -58,33 +58,21 @@ func send[T any](s *session, l *link, request func(*link) (T, error)) (T, error)
 	l.calls.Add(1)
 	value, err := request(l)
 	l.calls.Add(-1)
+	return value, s.judge(l, err)
+}
+
+// judge classifies a request's error, and acts on what it says about the session.
+func (s *session) judge(l *link, err error) error {
 	switch {
 	case err == nil:
-		return value, nil
+		return nil
 	case errors.Is(err, gozk.ErrSessionExpired):
 		s.end(errExpired)
 		l.fail(errExpired)
 	case errors.Is(err, gozk.ErrSessionMoved):
 		l.fail(err) // Connecting again moves the session back to where we are.
 	}
-	return value, l.classify(err)
-}
-
-func (s *session) Get(ctx context.Context, path string) (driver.Node, error) {
-	return call(ctx, s, len(path), func(l *link) (driver.Node, error) {
-		data, stat, err := l.client.Get(path)
-		if err != nil {
-			return driver.Node{}, err
-		}
-		return driver.Node{
-			Data:      data,
-			Version:   int64(uint32(stat.Version)), // It goes on growing past 31 bits.
-			Created:   stat.Czxid,
-			Modified:  stat.Mzxid,
-			Ephemeral: stat.EphemeralOwner != 0,
-			Children:  int(stat.NumChildren),
-		}, nil
-	})
+	return l.classify(err)
 }
 
 func (s *session) Children(ctx context.Context, path string) ([]string, error) {

@@ -33,7 +33,7 @@ var errGoodbye = errors.New("the session was closed")
 // It hides the socket's failure from the client, which would otherwise
 // reconnect by itself, into a new session if the old one has expired, and send
 // its queued requests there. After a failure, writes vanish and reads wait until
-// the client is closed. It also buffers both directions, and merges reads.
+// the client is closed. It also buffers both directions, and carries reads.
 type transport struct {
 	net.Conn // the bare socket
 
@@ -44,11 +44,11 @@ type transport struct {
 	closed    chan struct{}
 	closeOnce sync.Once
 	// calls counts the requests that wait for a reply.
-	calls  atomic.Int32
-	merger merger
+	calls atomic.Int32
+	reads readQueue
 
 	// Only the client's reading goroutine uses these, until it has stopped.
-	ready        []byte // the recorded greeting, and later the parts of a split reply
+	greeting     []byte
 	reader       *bufio.Reader
 	unread       int // of the current reply
 	seen         int64
@@ -58,15 +58,16 @@ type transport struct {
 	writeMu    sync.Mutex
 	writer     *bufio.Writer
 	greeted    bool
+	clientID   int32 // of the client's latest request
 	flushLater chan struct{}
 }
 
 func newTransport(socket, stream net.Conn, greeting []byte, granted ticket, noMultiRead *atomic.Bool) *transport {
 	t := &transport{
-		Conn:   socket,
-		closed: make(chan struct{}),
-		ready:  greeting,
-		merger: merger{unsupported: noMultiRead},
+		Conn:     socket,
+		closed:   make(chan struct{}),
+		greeting: greeting,
+		reads:    readQueue{noMultiRead: noMultiRead},
 		// The client pings three times in a timeout, so this is one ping missed.
 		reader:     bufio.NewReaderSize(&watchdog{stream: stream, limit: granted.timeout * 2 / 3}, socketBufferSize),
 		seen:       granted.seen,
@@ -84,6 +85,11 @@ func (t *transport) fail(cause error) {
 }
 
 func (t *transport) Read(p []byte) (int, error) {
+	if len(t.greeting) > 0 {
+		n := copy(p, t.greeting)
+		t.greeting = t.greeting[n:]
+		return n, nil
+	}
 	n, err := t.readReply(p)
 	if err != nil {
 		t.fail(err)
@@ -93,15 +99,10 @@ func (t *transport) Read(p []byte) (int, error) {
 }
 
 func (t *transport) readReply(p []byte) (int, error) {
-	if t.unread == 0 && len(t.ready) == 0 {
+	for t.unread == 0 {
 		if err := t.startReply(); err != nil {
 			return 0, err
 		}
-	}
-	if len(t.ready) > 0 {
-		n := copy(p, t.ready)
-		t.ready = t.ready[n:]
-		return n, nil
 	}
 	n, err := t.reader.Read(p[:min(len(p), t.unread)])
 	t.unread -= n
@@ -129,8 +130,8 @@ func (t *transport) startReply() error {
 		t.answered = true
 		t.onFirstReply()
 	}
-	ids := t.merger.claim(id)
-	if ids == nil {
+	reads := t.reads.claim(id)
+	if reads == nil {
 		t.unread = int(size)
 		return nil
 	}
@@ -138,14 +139,17 @@ func (t *transport) startReply() error {
 	if _, err := io.ReadFull(t.reader, reply); err != nil {
 		return err
 	}
-	t.ready, err = t.merger.split(reply, ids)
-	return err
+	t.calls.Add(-int32(len(reads)))
+	return t.reads.answer(reads, reply)
 }
 
 // Write takes one whole request.
 func (t *transport) Write(request []byte) (int, error) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
+	if id := int32At(request, 4); id > 0 {
+		t.clientID = id
+	}
 	switch op := int32At(request, 8); {
 	case !t.greeted:
 		t.greeted = true // The client's handshake is answered by the recorded greeting.
@@ -155,11 +159,7 @@ func (t *transport) Write(request []byte) (int, error) {
 		// The client is being discarded; the session may live on. An error stops it at once.
 		return 0, net.ErrClosed
 	case t.calls.Load() > 1:
-		if !t.merger.hold(request) {
-			t.buffer(request)
-		} else if t.merger.isFull() {
-			t.buffer(nil)
-		}
+		t.buffer(request)
 		nudge(t.flushLater)
 	default:
 		t.buffer(request)
@@ -183,26 +183,33 @@ func (t *transport) flushBatches() {
 		select {
 		case <-t.flushLater:
 			runtime.Gosched() // Callers that are ready to run join the batch.
-			t.writeMu.Lock()
-			t.flush()
-			t.writeMu.Unlock()
+			t.flushAll()
 		case <-t.alive.Done():
 			return
 		}
 	}
 }
 
-// buffer writes the reads that were held back first, to keep the order.
-func (t *transport) buffer(request []byte) {
-	for _, data := range [][]byte{t.merger.release(), request} {
-		if _, err := t.writer.Write(data); err != nil {
-			t.fail(err)
+func (t *transport) flushAll() {
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
+	for {
+		request := t.reads.next(t.clientID, mostMergedReads)
+		if request == nil {
+			break
 		}
+		t.buffer(request)
+	}
+	t.flush()
+}
+
+func (t *transport) buffer(request []byte) {
+	if _, err := t.writer.Write(request); err != nil {
+		t.fail(err)
 	}
 }
 
 func (t *transport) flush() {
-	t.buffer(nil)
 	if err := t.writer.Flush(); err != nil {
 		t.fail(err)
 	}

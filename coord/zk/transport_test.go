@@ -40,19 +40,18 @@ func TestClientCannotRestoreWatches(t *testing.T) {
 	assert.Empty(t, <-received)
 }
 
-func TestHeldReadsGoOutMergedAndInOrder(t *testing.T) {
-	readBody := append(words(2), '/', 'a', 0)
-	read := func(id int32) []byte { return slices.Concat(words(15, id, opGetData), readBody) }
-	watchedRead := slices.Concat(words(15, 3, opGetData, 2), []byte{'/', 'a', 1})
-	step := slices.Concat(appendStepHeader(nil, opGetData, 0), readBody)
-	merged := slices.Concat(words(49, 1, opMultiRead), step, step, appendStepHeader(nil, -1, 1))
+func TestWaitingReadsGoOutMerged(t *testing.T) {
+	const firstID, throttled = 1<<29 + 1, -127
+	path := append(words(2), '/', 'a', 0)
+	step := slices.Concat(appendStepHeader(nil, opGetData, 0), path)
+	merged := slices.Concat(words(49, firstID, opMultiRead), step, step, appendStepHeader(nil, -1, 1))
 
-	unsupported := new(atomic.Bool)
-	exchange := func(want, answer []byte) ([]byte, error) {
+	noMultiRead := new(atomic.Bool)
+	exchange := func(want, answer []byte) ([]*read, error) {
 		socket, server := net.Pipe()
-		transport := newTransport(socket, socket, nil, ticket{timeout: time.Hour}, unsupported)
-		transport.greeted, transport.onFirstReply = true, func() {}
-		transport.calls.Store(3)
+		transport := newTransport(socket, socket, nil, ticket{timeout: time.Hour}, noMultiRead)
+		transport.onFirstReply = func() {}
+		transport.calls.Store(1)
 		defer transport.Close()
 		go func() {
 			got := make([]byte, len(want))
@@ -60,27 +59,22 @@ func TestHeldReadsGoOutMergedAndInOrder(t *testing.T) {
 			assert.Equal(t, want, got)
 			_, _ = server.Write(answer)
 		}()
-		for _, request := range [][]byte{read(1), read(2), watchedRead} {
-			_, err := transport.Write(request)
-			require.NoError(t, err)
-		}
-		transport.flush()
-		replies := make([]byte, 100)
-		n, err := transport.readReply(replies)
-		return replies[:n], err
+		reads := []*read{transport.startRead("/a"), transport.startRead("/a")}
+		transport.flushAll()
+		return reads, transport.startReply()
 	}
 
-	const throttled = -127
-	replies, err := exchange(slices.Concat(merged, watchedRead), words(16, 1, 0, 0, throttled))
+	reads, err := exchange(merged, words(16, firstID, 0, 0, throttled))
 	require.NoError(t, err)
-	assert.Equal(t, words(16, 1, 0, 0, throttled, 16, 2, 0, 0, throttled), replies)
+	assert.Equal(t, []int32{throttled, throttled}, []int32{reads[0].code, reads[1].code})
 
-	cutShort := slices.Concat(words(29, 1, 0, 0, 0), appendStepHeader(nil, opGetData, 0), words(1<<30))
-	_, err = exchange(slices.Concat(merged, watchedRead), cutShort)
+	cutShort := slices.Concat(words(29, firstID, 0, 0, 0), appendStepHeader(nil, opGetData, 0), words(1<<30))
+	_, err = exchange(merged, cutShort)
 	require.ErrorIs(t, err, errNotZooKeeper)
 
-	_, err = exchange(slices.Concat(merged, watchedRead), words(16, 1, 0, 0, codeUnimplemented))
+	_, err = exchange(merged, words(16, firstID, 0, 0, codeUnimplemented))
 	require.ErrorIs(t, err, errNoMultiRead)
-	_, err = exchange(slices.Concat(read(1), read(2), watchedRead), words(16, 1, 0, 0, 0))
-	require.NoError(t, err, "the next connection sends reads one by one")
+	oneByOne := slices.Concat(words(15, firstID, opGetData), path, words(15, firstID+1, opGetData), path)
+	_, err = exchange(oneByOne, words(16, firstID, 0, 0, throttled))
+	require.NoError(t, err)
 }

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime/pprof"
 	"time"
@@ -109,6 +110,9 @@ func race(ctx context.Context, contenders []contender, routes []route) error {
 		for _, r := range routes {
 			for _, c := range contenders {
 				fmt.Fprintf(os.Stderr, "round %d of %d, %s: %s\n", round+1, *rounds, r.name, c.name)
+				if err := settleDisk(ctx); err != nil {
+					return err
+				}
 				sample, err := c.sample(ctx, r.addr, *entries)
 				if err != nil {
 					return fmt.Errorf("%s: %w", c.name, err)
@@ -118,4 +122,15 @@ func race(ctx context.Context, contenders []contender, routes []route) error {
 		}
 	}
 	return measured.print(os.Stdout, routes)
+}
+
+// settleDisk keeps a contender from paying for the files that the one before it
+// deleted. For five seconds after that is synced, ext4 without a journal steps
+// over each of their inodes whenever it makes a file.
+func settleDisk(ctx context.Context) error {
+	if err := exec.CommandContext(ctx, "sync").Run(); err != nil {
+		return err
+	}
+	time.Sleep(6 * time.Second)
+	return nil
 }
