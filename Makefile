@@ -13,7 +13,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Naming only the packages that have such functions spares linking the rest.
 packages-with = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
 
-.PHONY: test test-real lint tools api conformance soak bench bench-flink
+.PHONY: test test-real lint cross tools api conformance soak bench bench-flink
 
 # Every test that needs only Go.
 test:
@@ -26,6 +26,12 @@ test-real:
 lint:
 	go vet -tags real ./...
 	$(TEST_TOOLS_DIR)/bin/golangci-lint run
+
+# Checks that the command builds for each system without a C compiler.
+cross:
+	for system in linux/amd64 darwin/arm64 windows/amd64; do \
+		CGO_ENABLED=0 GOOS=$${system%/*} GOARCH=$${system#*/} go build -o /dev/null ./cmd/holdfast || exit; \
+	done
 
 # Installs the linter and the real servers, on Debian.
 tools:
