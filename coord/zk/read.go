@@ -39,7 +39,7 @@ type readQueue struct {
 	mu      sync.Mutex
 	waiting []*read
 	sent    map[int32][]*read // by request id
-	count   int32
+	lastID  int32
 }
 
 func (s *session) Get(ctx context.Context, path string) (driver.Node, error) {
@@ -98,7 +98,6 @@ func (t *transport) startRead(path string) *read {
 }
 
 // next returns a request for up to most waiting reads, or nil if there is none.
-// Its id stays far ahead of the client's own, of which clientID is the latest.
 func (q *readQueue) next(clientID int32, most int) []byte {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -113,13 +112,23 @@ func (q *readQueue) next(clientID int32, most int) []byte {
 	if q.waiting = q.waiting[n:]; len(q.waiting) == 0 {
 		q.waiting = nil
 	}
-	q.count = (q.count + 1) % (1 << 29)
-	id := (clientID + 1<<29 + q.count) & math.MaxInt32
+	id := q.newID(clientID)
 	if q.sent == nil {
 		q.sent = map[int32][]*read{}
 	}
 	q.sent[id] = reads
 	return encodeReads(id, reads)
+}
+
+// newID counts up, and jumps to the far side of the range whenever it nears the
+// client's own ids. Those reach the socket out of order, so it cannot follow them.
+func (q *readQueue) newID(clientID int32) int32 {
+	const margin = 1 << 28
+	q.lastID = (q.lastID + 1) & math.MaxInt32
+	if ahead := (q.lastID - clientID) & math.MaxInt32; ahead < margin || ahead > math.MaxInt32-margin {
+		q.lastID = (clientID + 1<<30) & math.MaxInt32
+	}
+	return q.lastID
 }
 
 // claim returns the reads that the reply with this id answers, if any.

@@ -166,6 +166,7 @@ func mergedReadsAnswerAsSingleOnesDo(t *testing.T, f *fixture) {
 		want, wantErr := f.witness.Get(f.ctx, path)
 		for range 60 {
 			callers.Go(func() {
+				assert.NoError(t, f.session.KeepAlive(f.ctx)) // The client's own requests go between.
 				got, err := f.session.Get(f.ctx, path)
 				assert.Equal(t, wantErr, err, path)
 				assert.Equal(t, want, got, path)

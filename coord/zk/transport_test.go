@@ -2,6 +2,7 @@ package zk
 
 import (
 	"io"
+	"math"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -41,7 +42,7 @@ func TestClientCannotRestoreWatches(t *testing.T) {
 }
 
 func TestWaitingReadsGoOutMerged(t *testing.T) {
-	const firstID, throttled = 1<<29 + 1, -127
+	const firstID, throttled = 1 << 30, -127
 	path := append(words(2), '/', 'a', 0)
 	step := slices.Concat(appendStepHeader(nil, opGetData, 0), path)
 	merged := slices.Concat(words(49, firstID, opMultiRead), step, step, appendStepHeader(nil, -1, 1))
@@ -77,4 +78,16 @@ func TestWaitingReadsGoOutMerged(t *testing.T) {
 	oneByOne := slices.Concat(words(15, firstID, opGetData), path, words(15, firstID+1, opGetData), path)
 	_, err = exchange(oneByOne, words(16, firstID, 0, 0, throttled))
 	require.NoError(t, err)
+}
+
+func TestReadIDsNeverRepeatOrMeetTheClients(t *testing.T) {
+	for _, start := range []int32{0, 1 << 28, 1 << 30, math.MaxInt32 - 3} {
+		q, seen := readQueue{lastID: start}, map[int32]bool{}
+		for _, clientID := range []int32{5, 4, 3, 6, 7, 1} { // as concurrent requests arrive
+			id := q.newID(clientID)
+			assert.False(t, seen[id], "id %d is used twice", id)
+			assert.Greater(t, id, int32(1<<27))
+			seen[id] = true
+		}
+	}
 }
