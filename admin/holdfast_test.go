@@ -182,7 +182,7 @@ func TestEntryOfALaterReleaseIsNeitherCondemnedNorDeleted(t *testing.T) {
 	w := newWorld(t)
 	w.runHoldfast("c", "etl")
 	entry := w.status("c").Jobs[0].Checkpoints[0]
-	w.commit(coord.Set(entry.Node, []byte(`{"v":2}`), coord.AnyVersion))
+	w.commit(coord.Set(entry.Node, []byte(`{"v":3}`), coord.AnyVersion))
 	w.requireFindings("c", "unverified "+entry.Node)
 	_, err := w.PlanClean(w.ctx, "c")
 	assert.ErrorIs(t, err, admin.ErrRefused)

@@ -92,7 +92,7 @@ func TestRecordsOfALaterReleaseAskForAnUpgradeAndAreKept(t *testing.T) {
 		t.Run(node, func(t *testing.T) {
 			w := newWorld(t)
 			w.runHoldfast("c", "etl")
-			later := []byte(`{"v":2}`)
+			later := []byte(`{"v":3}`)
 			if _, err := w.session.Commit(w.ctx, coord.Set(node, later, coord.AnyVersion)); err != nil {
 				w.create(node, later)
 			}

@@ -144,8 +144,8 @@ func (l *leadership) putBlob(ctx context.Context, job string, at layout.Store, c
 // hasBlob also looks for the file, so that putting a blob again mends a lost one.
 func (l *leadership) hasBlob(ctx context.Context, blobs *store, content *hashedContent) (bool, error) {
 	entry, err := blobs.GetAndLock(ctx, content.digest)
-	if err != nil {
-		return false, failure.IgnoreNotFound(err)
+	if err != nil || entry.Key == "" {
+		return err == nil, failure.IgnoreNotFound(err)
 	}
 	file, err := l.cluster.bucket.Stat(ctx, entry.Key)
 	if errors.Is(err, blob.ErrNotFound) {

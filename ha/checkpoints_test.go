@@ -88,7 +88,7 @@ func TestACheckpointOfALaterReleaseIsKept(t *testing.T) {
 	onSite(t, func(s *site) {
 		job, _ := s.newProcess(ha.Options{KeepCheckpoints: 1}).leadJob()
 		s.checkpoint(job, "a")
-		s.commit(coord.Set("/c/jobs/j/checkpoints/checkpoint-1", []byte(`{"v":2}`), coord.AnyVersion))
+		s.commit(coord.Set("/c/jobs/j/checkpoints/checkpoint-1", []byte(`{"v":3}`), coord.AnyVersion))
 		require.ErrorIs(s, errorOf(job.Checkpoints.Latest(s.ctx)), errors.ErrUnsupported)
 		s.checkpoint(job, "b", "c")
 		assert.Equal(s, []string{"checkpoint-1", "checkpoint-3"}, s.storedCheckpoints())

@@ -28,6 +28,9 @@ type Options struct {
 	// AllowStale lets this process delete files even if the tree seems to be an old
 	// copy, which is [handlestore.ErrStale]. Set it only if no other tree names them.
 	AllowStale bool
+	// InlineBytes, if not 0, makes this process keep checkpoints, graphs and blobs of up
+	// to this size in the coordinator, with no file. See [handlestore.Config.InlineBytes].
+	InlineBytes int
 }
 
 // Cluster is one process's access to a cluster. All of its roles share one session,
@@ -59,6 +62,8 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 		return nil, fmt.Errorf("%w cluster: it needs a client and a bucket", coord.ErrInvalid)
 	case options.KeepCheckpoints < 0:
 		return nil, fmt.Errorf("%w KeepCheckpoints: %d is negative", coord.ErrInvalid, options.KeepCheckpoints)
+	case options.InlineBytes < 0 || options.InlineBytes > handlestore.MaxInlineBytes:
+		return nil, fmt.Errorf("%w InlineBytes: %d is not from 0 to %d", coord.ErrInvalid, options.InlineBytes, handlestore.MaxInlineBytes)
 	case options.KeepCheckpoints == 0:
 		options.KeepCheckpoints = defaultKeepCheckpoints
 	}
@@ -162,7 +167,8 @@ type store = handlestore.Store[[]byte]
 // writes or locks.
 func (c *Cluster) openStore(session *coord.Session, at layout.Store, owner string, guards ...coord.Op) (*store, error) {
 	return handlestore.New(session, handlestore.Bytes(), handlestore.Config{
-		Path: at.Path, Bucket: c.bucket, Prefix: at.Prefix, Guards: guards, Owner: owner, AllowStale: c.options.AllowStale,
+		Path: at.Path, Bucket: c.bucket, Prefix: at.Prefix, Guards: guards, Owner: owner,
+		AllowStale: c.options.AllowStale, InlineBytes: c.options.InlineBytes,
 	})
 }
 

@@ -67,7 +67,7 @@ func TestDamagedNodes(t *testing.T) {
 	deleteLocks := coord.Delete("/s/bad/locks", 0)
 	for damage, apply := range map[string]func(w *world, tagPath string){
 		"garbage":      setHandle(func(string) string { return "\xac\xed" }),
-		"newer format": setHandle(func(h string) string { return strings.Replace(h, `"v":1`, `"v":2`, 1) }),
+		"newer format": setHandle(func(h string) string { return strings.Replace(h, `"v":1`, `"v":3`, 1) }),
 		"key climbs":   setHandle(func(h string) string { return strings.Replace(h, `"key":"`, `"key":"../`, 1) }),
 		"no children":  func(w *world, tag string) { w.commit(deleteLocks, coord.Delete(tag, 0)) },
 		"stray child":  func(w *world, _ string) { w.commit(deleteLocks, coord.Create("/s/bad/stray", nil)) },
@@ -166,7 +166,7 @@ func TestLaterFormatIsToldFromDamage(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := w.process()
 		p.add("x")
-		for data, isLater := range map[string]bool{`{"v":2,"key":[]}`: true, `{"v":1}`: false} {
+		for data, isLater := range map[string]bool{`{"v":3,"key":[]}`: true, `{"v":1}`: false} {
 			w.commit(coord.Set("/s/x", []byte(data), coord.AnyVersion))
 			_, err := p.Peek(w.ctx, "x")
 			require.ErrorIs(w, err, handlestore.ErrCorrupt)

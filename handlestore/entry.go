@@ -28,7 +28,8 @@ func versionOf(h format.Handle, sets coord.Version) Version {
 type Entry[T any] struct {
 	Name    string
 	Version Version
-	// Key is the value's key in the bucket, and Size its length in bytes.
+	// Key is the value's key in the bucket, and Size its length in bytes. A value
+	// inside its handle has no key: see [Config.InlineBytes].
 	Key  string
 	Size int64
 	// Marked means that the entry's removal has begun, and that its value may be
@@ -40,6 +41,7 @@ type Entry[T any] struct {
 
 	store  *Store[T]
 	crc32c uint32
+	inline string // not a slice, so that entries can be compared
 }
 
 // record is an entry's node, decoded.
@@ -116,7 +118,7 @@ func (s *core) nodeNames(ctx context.Context) ([]string, error) {
 func (s *Store[T]) entry(r record) Entry[T] {
 	e := Entry[T]{
 		Name: r.name, Version: r.version(), Size: r.handle.Size, Marked: r.marked, Err: r.corrupt,
-		store: s, crc32c: r.handle.CRC32C,
+		store: s, crc32c: r.handle.CRC32C, inline: string(r.handle.Data),
 	}
 	if r.handle.Key != "" {
 		e.Key = s.prefix + r.handle.Key

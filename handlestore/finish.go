@@ -56,10 +56,8 @@ func (s *core) removeIfDamaged(ctx context.Context, name string) error {
 	if err != nil {
 		return failure.IgnoreNotFound(err)
 	}
-	if r.handle.Key != "" {
-		if err := s.deleteValue(ctx, r.handle.Key); err != nil {
-			return err
-		}
+	if err := s.deleteValue(ctx, r.handle.Key); err != nil {
+		return err
 	}
 	// The tag goes together with the entry, which would otherwise look damaged.
 	var ops []coord.Op
@@ -100,7 +98,11 @@ func (s *core) readUnlockable(ctx context.Context, name string) (record, []strin
 	return r, children, err
 }
 
+// deleteValue does nothing for a handle that names no blob.
 func (s *core) deleteValue(ctx context.Context, key string) error {
+	if key == "" {
+		return nil
+	}
 	if err := s.deleteKeys(ctx, s.prefix+key); err != nil {
 		return fmt.Errorf("delete the value: %w", err)
 	}

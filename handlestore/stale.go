@@ -49,7 +49,7 @@ func (s *core) checkCurrent(ctx context.Context, storeID string, blobs []blob.In
 	pointers := make([]stale.Pointer, len(records))
 	for i, r := range records {
 		name, key := r.name, r.handle.Key
-		pointers[i] = stale.Pointer{Node: s.nodes.Entry(name), File: s.prefix + key, Ignored: !r.looksWhole(), Unchanged: func(ctx context.Context) (bool, error) {
+		pointers[i] = stale.Pointer{Node: s.nodes.Entry(name), File: s.prefix + key, Ignored: !r.looksWhole() || key == "", Unchanged: func(ctx context.Context) (bool, error) {
 			now, err := s.read(ctx, name)
 			return now.looksWhole() && now.handle.Key == key, failure.IgnoreNotFound(err)
 		}}

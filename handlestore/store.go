@@ -20,6 +20,8 @@ import (
 const (
 	// MaxNameBytes is the longest name of an entry.
 	MaxNameBytes = 200
+	// MaxInlineBytes is the highest [Config.InlineBytes].
+	MaxInlineBytes = 16 << 10
 
 	maxGuards     = 16
 	maxOwnerBytes = 1024
@@ -46,6 +48,10 @@ type Config struct {
 	// AllowStale lets calls go on that would fail with [ErrStale]. Set it only if
 	// no other coordinator holds a newer copy of the store's nodes.
 	AllowStale bool
+	// InlineBytes, if not 0, makes the store write values of up to this size inside
+	// their handles, with no request to the bucket. Any store reads them. The first
+	// release cannot, so leave it 0 while that is in use.
+	InlineBytes int
 }
 
 // Store is one holder's view of the entries under a path. It is safe for
@@ -66,7 +72,8 @@ type core struct {
 	guards  []coord.Op
 	owner   []byte
 
-	allowStale bool
+	allowStale  bool
+	inlineBytes int
 
 	// names keeps the store's goroutines from changing one entry's lock at the same time.
 	names  async.KeyedMutex[string]
@@ -94,16 +101,17 @@ func New[T any](session *coord.Session, codec Codec[T], config Config) (*Store[T
 		return nil, fmt.Errorf("store %q: %w", config.Path, err)
 	}
 	s := &core{
-		session:    session,
-		bucket:     config.Bucket,
-		path:       config.Path,
-		nodes:      format.Store(config.Path),
-		guards:     slices.Clone(config.Guards),
-		owner:      []byte(config.Owner),
-		allowStale: config.AllowStale,
-		background: async.NewGroup(context.Background()),
-		held:       map[string]lock{},
-		toDelete:   map[string][]unwantedNode{},
+		session:     session,
+		bucket:      config.Bucket,
+		path:        config.Path,
+		nodes:       format.Store(config.Path),
+		guards:      slices.Clone(config.Guards),
+		owner:       []byte(config.Owner),
+		allowStale:  config.AllowStale,
+		inlineBytes: config.InlineBytes,
+		background:  async.NewGroup(context.Background()),
+		held:        map[string]lock{},
+		toDelete:    map[string][]unwantedNode{},
 	}
 	if prefix := strings.Trim(config.Prefix, "/"); prefix != "" {
 		s.prefix = prefix + "/"
@@ -134,6 +142,9 @@ func (c Config) check() error {
 		if !op.IsGuard() {
 			return fmt.Errorf("%w guard: %v was not made by coord.Guard", coord.ErrInvalid, op)
 		}
+	}
+	if c.InlineBytes < 0 || c.InlineBytes > MaxInlineBytes {
+		return fmt.Errorf("%w InlineBytes: %d is not from 0 to %d", coord.ErrInvalid, c.InlineBytes, MaxInlineBytes)
 	}
 	if len(c.Guards) > maxGuards || len(c.Owner) > maxOwnerBytes {
 		return fmt.Errorf("%w: the limits are %d guards and an owner of %d bytes", coord.ErrTooLarge, maxGuards, maxOwnerBytes)

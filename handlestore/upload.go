@@ -9,14 +9,17 @@ import (
 	"io"
 
 	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
 )
 
-// upload is a durable blob that no entry names yet.
+// upload is a value that no entry has yet: a durable blob, or bytes inside a handle.
 type upload struct {
 	writer *writer
 	handle format.Handle // without its tag
+	// published is set once a commit of the handle may have landed.
+	published bool
 	// spare is the key to delete when the write is over: this blob's until a
 	// commit that points to it may have landed, then the replaced blob's or none.
 	spare string
@@ -44,6 +47,18 @@ func streamed(r io.Reader) content {
 	return content{stream: r}
 }
 
+// buffered reads a stream into data if it has no more than limit bytes.
+func (c content) buffered(ctx context.Context, limit int) (content, error) {
+	if c.stream == nil || limit == 0 {
+		return c, nil
+	}
+	head, err := io.ReadAll(io.LimitReader(async.Reader(ctx, c.stream), int64(limit)+1))
+	if len(head) > limit {
+		return content{stream: io.MultiReader(bytes.NewReader(head), c.stream)}, err
+	}
+	return content{data: head}, err
+}
+
 // write uploads a value, and then locks the name to point an entry to it.
 func (s *core) write(ctx context.Context, name string, c content, point func(context.Context, string, *upload) (Version, error)) (_ Version, err error) {
 	defer s.cleanupIfFailed(&err)
@@ -57,6 +72,8 @@ func (s *core) write(ctx context.Context, name string, c content, point func(con
 	defer func() {
 		if u.spare != "" {
 			_ = s.discard(ctx, u.spare) // Its failure is not the write's.
+		}
+		if !u.published {
 			err = s.stripUnknownOutcome(ctx, err)
 		}
 	}()
@@ -82,6 +99,12 @@ func (s *core) upload(ctx context.Context, c content) (*upload, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c, err = c.buffered(ctx, s.inlineBytes); err != nil {
+		return nil, fmt.Errorf("write the value: %w", err)
+	}
+	if c.stream == nil && s.inlineBytes > 0 && len(c.data) <= s.inlineBytes {
+		return &upload{writer: w, handle: format.InlineHandle(c.data)}, nil
+	}
 	key := format.BlobKey(w.storeID, w.id, w.written.Add(1))
 	var sum format.Checksum
 	var source io.Reader
@@ -102,7 +125,7 @@ func (s *core) upload(ctx context.Context, c content) (*upload, error) {
 func (s *core) publish(ctx context.Context, u *upload, ops ...coord.Op) error {
 	err := s.commit(ctx, append([]coord.Op{coord.Guard(u.writer.path)}, ops...)...)
 	if err == nil || errors.Is(err, coord.ErrOutcomeUnknown) {
-		u.spare = ""
+		u.published, u.spare = true, ""
 	}
 	if failure.At(err, u.writer.path, coord.ErrFenced) {
 		s.writer.current.CompareAndSwap(u.writer, nil)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
@@ -19,7 +20,8 @@ const trustedSize = 64 << 20
 // Value fetches the entry's value, verifies it and decodes it. It fails with
 // [ErrReplaced] if the value has been replaced since the entry was read, with
 // [coord.ErrNotFound] if the entry has been removed, and with [ErrCorrupt] if the
-// blob is missing or damaged.
+// blob is missing or damaged. A value inside its handle came with the entry, and is
+// returned as it was then.
 func (e Entry[T]) Value(ctx context.Context) (value T, err error) {
 	r, err := e.Open(ctx)
 	if err != nil {
@@ -58,6 +60,8 @@ func (e Entry[T]) Open(ctx context.Context) (_ io.ReadCloser, err error) {
 		return nil, fmt.Errorf("%w entry: it did not come from a store", coord.ErrInvalid)
 	case e.Err != nil:
 		return nil, e.Err
+	case e.Version.key == "":
+		return io.NopCloser(async.Reader(ctx, strings.NewReader(e.inline))), nil
 	}
 	r := &valueReader{ctx: ctx, store: e.store.core, name: e.Name, version: e.Version, want: format.Checksum{Size: e.Size, CRC32C: e.crc32c}}
 	if r.blob, err = e.store.bucket.Get(ctx, r.key()); err != nil {

@@ -122,7 +122,7 @@ func TestADamagedEntryIsShownAndCanBeRemoved(t *testing.T) {
 func TestALaterReleasesEntryIsNotCalledDamaged(t *testing.T) {
 	s := newSite(t)
 	s.put("notes", "old")
-	_, err := openSession(t, s.coordURL()).Commit(t.Context(), coord.Set("/default/state/notes", []byte(`{"v":2}`), coord.AnyVersion))
+	_, err := openSession(t, s.coordURL()).Commit(t.Context(), coord.Set("/default/state/notes", []byte(`{"v":3}`), coord.AnyVersion))
 	require.NoError(t, err)
 
 	assert.Regexp(t, `notes +0 B +newer`, s.fails(exitDone, "upgrade holdfast", "ls", "-l").stdout)

@@ -104,7 +104,7 @@ func (w sweeper) compare(ctx context.Context, at layout.Store, files []blob.Info
 	}
 	pointers := make([]stale.Pointer, len(entries))
 	for i, e := range entries {
-		pointers[i] = stale.Pointer{Node: format.Store(at.Path).Entry(e.Name), File: e.Key, Ignored: e.Err != nil || e.Marked, Unchanged: func(ctx context.Context) (bool, error) {
+		pointers[i] = stale.Pointer{Node: format.Store(at.Path).Entry(e.Name), File: e.Key, Ignored: e.Err != nil || e.Marked || e.Key == "", Unchanged: func(ctx context.Context) (bool, error) {
 			now, err := store.Peek(ctx, e.Name)
 			// A removal deletes an entry's children first, so that it looks corrupt.
 			return err == nil && now.Key == e.Key, failure.Ignore(err, coord.ErrNotFound, handlestore.ErrCorrupt)

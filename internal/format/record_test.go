@@ -21,7 +21,7 @@ func checkFormat1[R any, P record[R]](t *testing.T, want R, decode func([]byte) 
 	require.NoError(t, err)
 	assert.Equal(t, want, got, "an unknown field should be ignored")
 
-	_, err = decode([]byte(`{"v":2` + stored[len(`{"v":1`):]))
+	_, err = decode([]byte(`{"v":3` + stored[len(`{"v":1`):]))
 	require.ErrorIs(t, err, ErrCorrupt)
 	assert.ErrorIs(t, err, errors.ErrUnsupported)
 	assert.ErrorContains(t, err, "upgrade Holdfast")

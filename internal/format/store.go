@@ -52,20 +52,38 @@ func (i *Identity) problem() string {
 	return ""
 }
 
-// Handle is the data of an entry's node.
+// Handle is the data of an entry's node. It names a file, or holds the value itself.
 type Handle struct {
 	header
-	Key    string `json:"key"` // relative to the store's prefix
+	Key    string `json:"key,omitempty"` // relative to the store's prefix
 	Size   int64  `json:"size"`
 	CRC32C uint32 `json:"crc32c"`
 	Tag    string `json:"tag"`
+	Data   []byte `json:"data,omitempty"`
 }
+
+// inlineVersion is the version of a handle that holds its value. The first release
+// refuses it, where it would take a handle of version 1 without a key for damaged.
+const inlineVersion = 2
+
+// InlineHandle returns a handle that holds data, and has no tag yet.
+func InlineHandle(data []byte) Handle {
+	var sum Checksum
+	sum.Add(data)
+	return Handle{header: header{inlineVersion}, Size: sum.Size, CRC32C: sum.CRC32C, Data: data}
+}
+
+// IsInline tells whether the value is in Data, and there is no Key.
+func (h Handle) IsInline() bool { return h.Version == inlineVersion }
 
 func (*Handle) versions() Versions { return handleVersions }
 
 func (h *Handle) problem() string {
-	// A key of this form cannot climb out of the prefix.
-	if _, _, ok := ParseBlobKey(h.Key); !ok {
+	if h.IsInline() {
+		if want := InlineHandle(h.Data); h.Key != "" || h.Size != want.Size || h.CRC32C != want.CRC32C {
+			return "holds a value that fails its checksum"
+		}
+	} else if _, _, ok := ParseBlobKey(h.Key); !ok { // A key of this form cannot climb out of the prefix.
 		return fmt.Sprintf("names %.200q, which is not a key that a store writes", h.Key)
 	}
 	if !randid.Valid(h.Tag) || h.Size < 0 {

@@ -30,7 +30,7 @@ var (
 	leaderVersions    = Versions{Name: "the leader's record", Oldest: 1, Newest: 1, Written: 1}
 	counterVersions   = Versions{Name: "the checkpoint id counter", Oldest: 1, Newest: 1, Written: 1}
 	resultVersions    = Versions{Name: "the job's result", Oldest: 1, Newest: 1, Written: 1}
-	handleVersions    = Versions{Name: "the handle", Oldest: 1, Newest: 1, Written: 1}
+	handleVersions    = Versions{Name: "the handle", Oldest: 1, Newest: inlineVersion, Written: 1}
 	identityVersions  = Versions{Name: "the " + IdentityName + " node", Oldest: 1, Newest: 1, Written: 1}
 )
 

@@ -48,7 +48,8 @@ func IsInconclusive(err error) bool {
 // Pointer is an entry, and the key of its file.
 type Pointer struct {
 	Node, File string
-	// Ignored is set for a marked or damaged entry, whose file may well be missing.
+	// Ignored is set for a marked or damaged entry, whose file may well be missing,
+	// and for one that holds its value.
 	Ignored bool
 	// Unchanged reads the entry again, and tells whether it is still unmarked and
 	// names File.
