@@ -140,6 +140,7 @@ func deposedLeadersChangeNothing(w *world) {
 		"add":             func() error { return job.Checkpoints.Add(w.ctx, 9, nil) },
 		"read the latest": func() error { return errorOf(job.Checkpoints.Latest(w.ctx)) },
 	}
+	_, _ = job.NextCheckpointID(w.ctx) // An id that was reserved during the term needs no write.
 	for name, write := range writes {
 		require.ErrorIs(w, write(), coord.ErrFenced, name)
 	}

@@ -10,12 +10,14 @@ import (
 	"github.com/holdfast/holdfast/blob/blobfaults"
 	"github.com/holdfast/holdfast/coord/faults"
 	"github.com/holdfast/holdfast/ha"
+	"github.com/holdfast/holdfast/handlestore"
+	"github.com/holdfast/holdfast/layout"
 )
 
 // checkpointer is one job, its current leader, and what all of its leaders were told.
 type checkpointer struct {
 	*world
-	keep    int
+	options ha.Options
 	process *process
 	cluster *ha.Cluster
 	job     *ha.JobLeader
@@ -26,18 +28,27 @@ type checkpointer struct {
 	tried  map[uint64]bool // checkpoints that may have been stored
 }
 
-func checkpointState(id uint64) []byte { return fmt.Append(nil, "the state at ", id) }
+// inlineCheckpointBytes is above the size of two states in three.
+const inlineCheckpointBytes = 32
+
+func checkpointState(id uint64) []byte {
+	return fmt.Append(nil, "the state at ", id, strings.Repeat(".", 10*int(id%3)))
+}
 
 func newestCheckpointIsRecovered(w *world) {
-	c := &checkpointer{world: w, keep: 1 + w.random.IntN(3), tried: map[uint64]bool{0: true}}
+	c := &checkpointer{world: w, tried: map[uint64]bool{0: true}}
+	c.options = ha.Options{KeepCheckpoints: 1 + w.random.IntN(3), InlineBytes: inlineCheckpointBytes * w.random.IntN(2)}
 	dispatcher, quit := leadRole(w, w.newProcess().openCluster(haCluster, ha.Options{}).Dispatcher())
 	require.NoError(w, dispatcher.Graphs.Put(w.ctx, "job", nil))
 	quit()
 	c.elect()
 	for range 40 {
-		if w.random.IntN(6) == 0 {
+		switch w.random.IntN(12) {
+		case 0, 1:
 			c.failOver()
-		} else {
+		case 2:
+			c.checkpointBesideReader()
+		default:
 			c.checkpointUnderFault()
 		}
 	}
@@ -48,24 +59,58 @@ func newestCheckpointIsRecovered(w *world) {
 		c.quit()
 		c.replaceLeader()
 	}
-	for range c.keep {
-		require.NoError(w, c.checkpoint(w.ctx))
+	c.checkTrimmed()
+}
+
+// checkTrimmed replaces every checkpoint, and then expects no other node or file.
+func (c *checkpointer) checkTrimmed() {
+	keep, wantFiles := c.options.KeepCheckpoints, 0
+	for range keep {
+		require.NoError(c, c.checkpoint(c.ctx))
+		if len(checkpointState(c.lastID)) > c.options.InlineBytes {
+			wantFiles++
+		}
 	}
-	paths := w.jobLayout().Checkpoints()
-	w.eventually("only the newest checkpoints and their files are left", func() bool {
+	paths := c.jobLayout().Checkpoints()
+	operator, err := handlestore.New(c.observer, handlestore.Bytes(), handlestore.Config{Path: paths.Path, Bucket: c.bucket, Prefix: paths.Prefix})
+	require.NoError(c, err)
+	c.eventually("only the newest checkpoints and their files are left", func() bool {
+		if c.options.InlineBytes > 0 { // Such a cluster leaves what crashes have left to gc.
+			require.NoError(c, errorOf(operator.Collect(c.ctx)))
+		}
 		files := 0
-		for _, key := range w.keys() {
+		for _, key := range c.keys() {
 			files += strings.Count(key, paths.Prefix)
 		}
-		return files == c.keep && w.node(paths.Path).Children == c.keep+1
+		return files == wantFiles && c.node(paths.Path).Children == keep+1
 	})
+	c.checkLatest()
+}
+
+// checkpointBesideReader has another process lock the checkpoints, so that trimming must wait.
+func (c *checkpointer) checkpointBesideReader() {
+	c.step("checkpoint while a reader holds the checkpoints")
+	paths := c.jobLayout().Checkpoints()
+	reader, err := handlestore.New(c.observer, handlestore.Bytes(), handlestore.Config{Path: paths.Path, Bucket: c.bucket, Prefix: paths.Prefix})
+	require.NoError(c, err)
+	entries, err := reader.GetAllAndLock(c.ctx)
+	require.NoError(c, err)
+	c.checkpointUnderFault()
+	for _, entry := range entries {
+		id, _ := layout.ParseCheckpointName(entry.Name)
+		state, err := entry.Value(c.ctx)
+		require.NoError(c, err, "a locked checkpoint was trimmed")
+		require.Equal(c, checkpointState(id), state)
+		require.True(c, c.node(paths.Path+"/"+entry.Name).Exists, "a locked checkpoint was trimmed")
+	}
+	require.NoError(c, reader.Close())
 }
 
 // elect starts a new process, which must recover what its predecessors were promised.
 func (c *checkpointer) elect() {
 	c.process = c.newProcess()
 	c.process.flaky(0.06)
-	c.cluster = c.process.openCluster(haCluster, ha.Options{KeepCheckpoints: c.keep})
+	c.cluster = c.process.openCluster(haCluster, c.options)
 	c.job, c.quit = leadRole(c.world, c.cluster.Job("job"))
 	c.checkLatest()
 }
@@ -96,7 +141,8 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 // checkpointUnderFault hits one of the requests that taking a checkpoint makes.
 func (c *checkpointer) checkpointUnderFault() {
 	p := c.process
-	commit := faults.When{Ops: faults.Commit, Path: "jobs", Skip: c.random.IntN(4), Times: 1}
+	// Most checkpoints take one commit, and the rest up to five.
+	commit := faults.When{Ops: faults.Commit, Path: "jobs", Skip: c.random.IntN(2) * c.random.IntN(5), Times: 1}
 	write := blobfaults.When{Ops: blobfaults.Writes, Skip: c.random.IntN(2), Times: 1}
 	kinds := []struct {
 		name          string
@@ -182,6 +228,11 @@ func (c *checkpointer) replaceLeader() {
 	old, oldCluster, quit := c.job, c.cluster, c.quit
 	c.elect()
 	require.Greater(c, c.job.Term.Token(), old.Term.Token())
+	// It may have an id in reserve, which no other leader may get.
+	if id, err := old.NextCheckpointID(c.ctx); err == nil {
+		require.Greater(c, id, c.lastID, "an id was given out again")
+		c.lastID = id
+	}
 	require.Error(c, errorOf(old.NextCheckpointID(c.ctx)))
 	require.Error(c, old.Checkpoints.Add(c.ctx, c.lastID+100, nil))
 	quit()

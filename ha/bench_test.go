@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/coord/etcd/embedded"
 	"github.com/holdfast/holdfast/ha"
 	"github.com/holdfast/holdfast/internal/format/randid"
+	"github.com/holdfast/holdfast/internal/testenv/blobs"
 )
 
 // newServerSite works below a root of its own.
@@ -70,7 +71,7 @@ func benchmarkJobCleanup(b *testing.B, newSite func(*testing.B) *site) {
 				}
 				quit()
 			}
-			require.Empty(b, s.keys(""))
+			require.Empty(b, blobs.Keys(b, s.bucket, ""))
 		})
 	}
 }

@@ -24,6 +24,7 @@ type Checkpoints struct {
 	job     layout.Job
 	store   *store
 	index   *index
+	counter counter
 	trimmer *retriedTask
 	locks   async.KeyedMutex[uint64] // by id
 	// locksAll is false if the session has room to lock only the newest checkpoints.
@@ -47,11 +48,15 @@ type Checkpoint struct {
 }
 
 func newCheckpoints(l *leadership, job layout.Job, locksAll bool) (*Checkpoints, error) {
-	s, err := l.hold(job.Checkpoints())
-	if err != nil {
+	c := &Checkpoints{leader: l, job: job, locksAll: locksAll, index: newIndex(), counter: counter{leader: l, path: job.Counter()}}
+	var err error
+	if c.store, err = l.hold(job.Checkpoints()); err != nil {
 		return nil, err
 	}
-	c := &Checkpoints{leader: l, job: job, store: s, locksAll: locksAll, index: newIndex()}
+	// If this fails, the next leader skips an id.
+	if err := l.atEnd(func() { _ = c.counter.close(l.term.Context()) }); err != nil {
+		return nil, err
+	}
 	c.trimmer = l.newRetriedTask("trim checkpoints", c.trim)
 	return c, nil
 }
@@ -96,21 +101,26 @@ func (c *Checkpoints) catchUpLocked(ctx context.Context) error {
 // Add stores a checkpoint, durably, under an id from [JobLeader.NextCheckpointID]. It
 // fails with [ErrSuperseded] unless id is above that of the newest checkpoint.
 //
-// Then it trims the job to its newest [Options.KeepCheckpoints], among which it does
-// not count one that was found corrupt. If trimming fails or takes over three seconds,
+// It also trims the job to its newest [Options.KeepCheckpoints], among which it does
+// not count one that was found corrupt. As a rule that takes no further commit, and the
+// file is deleted in the background. If trimming fails or takes over three seconds,
 // Add still succeeds, and trimming goes on in the background until it works.
 func (c *Checkpoints) Add(ctx context.Context, id uint64, state []byte) (err error) {
 	defer describe(&err, "add checkpoint")
-	return c.add(ctx, id, func(name string) (handlestore.Version, error) { return c.store.AddAndLock(ctx, name, state) })
+	return c.add(ctx, id, func(ctx context.Context, name string) (handlestore.Version, error) {
+		return c.store.AddAndLock(ctx, name, state)
+	})
 }
 
 // AddFrom is [Checkpoints.Add] for a state of any size.
 func (c *Checkpoints) AddFrom(ctx context.Context, id uint64, state io.Reader) (err error) {
 	defer describe(&err, "add checkpoint")
-	return c.add(ctx, id, func(name string) (handlestore.Version, error) { return c.store.AddAndLockFrom(ctx, name, state) })
+	return c.add(ctx, id, func(ctx context.Context, name string) (handlestore.Version, error) {
+		return c.store.AddAndLockFrom(ctx, name, state)
+	})
 }
 
-func (c *Checkpoints) add(ctx context.Context, id uint64, write func(name string) (handlestore.Version, error)) error {
+func (c *Checkpoints) add(ctx context.Context, id uint64, write func(ctx context.Context, name string) (handlestore.Version, error)) error {
 	if id == 0 {
 		return fmt.Errorf("%w id: ids start at 1", coord.ErrInvalid)
 	}
@@ -124,8 +134,10 @@ func (c *Checkpoints) add(ctx context.Context, id uint64, write func(name string
 	if newest := c.index.newest(); id <= newest {
 		return fmt.Errorf("%w: %d is not above the newest id, %d", ErrSuperseded, id, newest)
 	}
-	if _, err := write(layout.CheckpointName(id)); err != nil {
+	rotating, endRotation := c.rotate(ctx, id)
+	if _, err := write(rotating, layout.CheckpointName(id)); err != nil {
 		c.mayLackAdd.Store(errors.Is(err, coord.ErrOutcomeUnknown))
+		endRotation()
 		return err
 	}
 	first := !c.added.Load()
@@ -134,8 +146,11 @@ func (c *Checkpoints) add(ctx context.Context, id uint64, write func(name string
 	}
 	c.index.add(id)
 	c.added.Store(true)
+	endRotation()
 	c.releaseOlder(ctx)
-	c.trimmer.try(ctx, trimWait)
+	if len(c.surplus()) > 0 {
+		c.trimmer.try(ctx, trimWait)
+	}
 	if first {
 		c.leader.collectSoon(c.store)
 	}

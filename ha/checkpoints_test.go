@@ -132,7 +132,7 @@ func TestTrimmingIsRetriedUntilItWorks(t *testing.T) {
 				remove := obstruct(s, p)
 				s.checkpoint(job, "b")
 				passTime()
-				assert.Len(s, s.storedCheckpoints(), 2)
+				assert.Len(s, s.keys("c/completedCheckpoint"), 2)
 				remove()
 				passTime()
 				assert.Equal(s, []string{"checkpoint-2"}, s.storedCheckpoints())

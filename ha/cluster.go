@@ -42,7 +42,7 @@ type Cluster struct {
 	options  Options
 	sessions *recipe.Sessions
 
-	open *async.Group // stopped at Close
+	open *async.Group // stopped at Close, which waits briefly for what leaders do at their end
 
 	joining async.Mutex
 	joined  *coord.Session
@@ -92,8 +92,12 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 // Close gives up every role and lock, and keeps all data. Watches and [Role.Lead] end
 // with [ErrClosed]. It does not wait for the functions that lead, and it leaves the
 // client and the bucket open. It can be repeated.
+//
+// It first allows a second for each job to delete its trimmed checkpoints' files, and to
+// give back the id that it has reserved.
 func (c *Cluster) Close() error {
 	c.open.Stop(ErrClosed)
+	recipe.Cleanup(c.open.Context(), c.open.Close)
 	return c.sessions.Close()
 }
 

@@ -1,6 +1,7 @@
 package ha_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -81,20 +82,36 @@ func TestCostOfFailover(t *testing.T) {
 		r := newRelay(s)
 		r.prepare()
 		synctest.Wait()
-		// Release, resign, see that, publish, list, lock and read.
-		assert.Equal(s, cost{roundTrips: 7, requests: 13, bucketRequests: 1}, measure(time.Millisecond, r.failOver, r.active, r.passive))
+		// Release and give back the reserved id, resign, see that, publish, list, lock and read.
+		assert.Equal(s, cost{roundTrips: 7, requests: 14, bucketRequests: 1}, measure(time.Millisecond, r.failOver, r.active, r.passive))
 	})
 }
 
 func TestCostOfACheckpoint(t *testing.T) {
-	onSite(t, func(s *site) {
-		p := s.newProcess(ha.Options{})
-		job, _ := p.leadJob()
-		s.checkpoint(job, "a", "b")
-		synctest.Wait()
-		// Take an id, add, mark the oldest and remove it.
-		assert.Equal(s, cost{roundTrips: 4, requests: 4, bucketRequests: 2}, measure(time.Millisecond, func() { s.checkpoint(job, "c") }, p))
-	})
+	for name, test := range map[string]struct {
+		options        ha.Options
+		bucketRequests int
+	}{
+		"a put and a deletion": {ha.Options{}, 2},
+		"keeping one":          {ha.Options{KeepCheckpoints: 1}, 2},
+		"keeping many":         {ha.Options{KeepCheckpoints: 30}, 2},
+		"inside the handle":    {ha.Options{InlineBytes: 100}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSite(t, func(s *site) {
+				p := s.newProcess(test.options)
+				job, _ := p.leadJob()
+				keep := cmp.Or(test.options.KeepCheckpoints, 2)
+				s.checkpoint(job, slices.Repeat([]string{"earlier"}, keep)...)
+				for range 3 {
+					passTime() // A job that checkpoints rarely pays no more.
+					got := measure(time.Millisecond, func() { s.checkpoint(job, "state"); synctest.Wait() }, p)
+					assert.Equal(s, cost{roundTrips: 1, requests: 1, bucketRequests: test.bucketRequests}, got)
+					assert.Len(s, s.storedCheckpoints(), keep)
+				}
+			})
+		})
+	}
 }
 
 // runJobs leaves jobs that have a graph and some checkpoints each.

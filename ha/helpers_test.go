@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/coord/faults"
 	"github.com/holdfast/holdfast/coord/memfake"
 	"github.com/holdfast/holdfast/ha"
+	"github.com/holdfast/holdfast/internal/testenv/blobs"
 	"github.com/holdfast/holdfast/internal/testenv/leading"
 )
 
@@ -126,12 +127,10 @@ func (s *site) storedCheckpoints() []string {
 	return must(s.session.Children(s.ctx, "/c/jobs/j/checkpoints"))[1:] // The first is ".store".
 }
 
-func (s *site) keys(dir string) (keys []string) {
-	for info, err := range s.bucket.List(s.ctx, dir) {
-		keys = append(keys, must(info, err).Key)
-	}
-	slices.Sort(keys)
-	return keys
+// keys waits for the deletions that run in the background.
+func (s *site) keys(dir string) []string {
+	synctest.Wait()
+	return blobs.Keys(s, s.bucket, dir)
 }
 
 func (s *site) nodes(parent string) (paths []string) {

@@ -26,6 +26,12 @@ func (x *index) newest() uint64 {
 	return x.last()
 }
 
+func (x *index) count() int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.ids)
+}
+
 func (x *index) last() uint64 {
 	if len(x.ids) == 0 {
 		return 0

@@ -95,9 +95,8 @@ type JobLeader struct {
 	Term        *election.Term
 	Checkpoints *Checkpoints
 
-	leader  *leadership
-	layout  layout.Job
-	counter counter
+	leader *leadership
+	layout layout.Job
 }
 
 func (j *Job) serveLeader(ctx context.Context, l *leadership, lead func(context.Context, *JobLeader) error) error {
@@ -119,7 +118,7 @@ func (j *Job) serveLeader(ctx context.Context, l *leadership, lead func(context.
 	}
 	return lead(ctx, &JobLeader{
 		ID: j.layout.ID(), Term: l.term, Checkpoints: checkpoints,
-		leader: l, layout: j.layout, counter: counter{leader: l, path: j.layout.Counter()},
+		leader: l, layout: j.layout,
 	})
 }
 
@@ -137,10 +136,14 @@ func (j *JobLeader) Graph(ctx context.Context) (_ []byte, err error) {
 
 // NextCheckpointID returns an id above all that any leader of the job has been given
 // or has stored. The first is 1. A failure can leave a gap.
+//
+// It sends no request if [Checkpoints.Add] has reserved the id. So a leader that has
+// not yet learned of the end of its term can get one more id, which no other leader
+// gets, and under which it can store nothing.
 func (j *JobLeader) NextCheckpointID(ctx context.Context) (_ uint64, err error) {
 	defer describe(&err, "next checkpoint id")
 	if err := j.Checkpoints.catchUp(ctx); err != nil {
 		return 0, err
 	}
-	return j.counter.next(ctx, j.Checkpoints.index.newest())
+	return j.Checkpoints.counter.next(ctx, j.Checkpoints.index.newest())
 }

@@ -43,10 +43,29 @@ func (l *leadership) hold(at layout.Store) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !l.background.Go(func() { <-l.background.Context().Done(); l.release(s) }) {
-		return nil, errTermOver
+	return s, l.atEnd(func() { l.release(s) })
+}
+
+// atEnd runs work once the term is lost, the leader has returned or the cluster is
+// being closed. Closing keeps the session for it, but only briefly.
+func (l *leadership) atEnd(work func()) error {
+	open := l.cluster.open
+	if !open.Add() {
+		return errTermOver
 	}
-	return s, nil
+	started := l.background.Go(func() {
+		defer open.Done()
+		select {
+		case <-l.background.Context().Done():
+		case <-open.Context().Done():
+		}
+		work()
+	})
+	if !started {
+		open.Done()
+		return errTermOver
+	}
+	return nil
 }
 
 // release ends the session if nothing else will drop the store's locks.

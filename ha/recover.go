@@ -29,10 +29,11 @@ func (c *Checkpoints) Latest(ctx context.Context) (latest Checkpoint, err error)
 
 // withNewest locks the newest checkpoint, if any, and spares it during use.
 func (c *Checkpoints) withNewest(ctx context.Context, use func(uint64, handlestore.Entry[[]byte]) error) (uint64, error) {
-	if err := c.catchUp(ctx); err != nil {
-		return 0, err
-	}
 	for {
+		// The newest may have gone in an add whose outcome is unknown.
+		if err := c.catchUp(ctx); err != nil {
+			return 0, err
+		}
 		id := c.index.pin(0)
 		if id == 0 {
 			c.unpin(id)

@@ -53,7 +53,7 @@ func (j *JobLeader) Restore(ctx context.Context, from *savepoint.Savepoint) (err
 		return err
 	}
 	defer state.Close()
-	id, err := j.counter.next(ctx, from.CheckpointID)
+	id, err := j.Checkpoints.counter.next(ctx, from.CheckpointID)
 	if err != nil {
 		return err
 	}

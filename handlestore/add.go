@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/format/randid"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
+	"github.com/holdfast/holdfast/internal/recipe/rotation"
 )
 
 // AddAndLock stores a value under a new name, and locks the entry. It fails with
@@ -30,12 +31,15 @@ func (s *core) add(ctx context.Context, name string, u *upload) (Version, error)
 	u.handle.Tag = randid.New()
 	l := s.newLock(name)
 	l.known = versionOf(u.handle, 0)
-	for {
-		err := s.publish(ctx, u,
-			coord.Create(s.nodes.Entry(name), format.Encode(u.handle)),
-			coord.Create(s.nodes.Tag(name, u.handle.Tag), nil),
-			coord.Create(s.nodes.Locks(name), nil),
-			coord.CreateEphemeral(l.path, s.owner))
+	ops := []coord.Op{
+		coord.Create(s.nodes.Entry(name), format.Encode(u.handle)),
+		coord.Create(s.nodes.Tag(name, u.handle.Tag), nil),
+		coord.Create(s.nodes.Locks(name), nil),
+		coord.CreateEphemeral(l.path, s.owner),
+	}
+	// Only the first attempt rotates.
+	for request := rotation.From(ctx, s.nodes.Entry(name)); ; request = nil {
+		err := s.publishAndRotate(ctx, request, u, ops...)
 		if err == nil {
 			s.hold(name, l)
 			return l.known, nil

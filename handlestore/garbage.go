@@ -12,9 +12,10 @@ const (
 	// cleanupWait is how long a write waits for the deletion of a spare blob.
 	cleanupWait = 3 * time.Second
 	// deleteTimeout ends a deletion that the storage never answers, so that it can be repeated.
-	deleteTimeout = time.Minute
-	// sweepAttempts take about a second in all.
-	sweepAttempts = 12
+	deleteTimeout     = time.Minute
+	longestSweepPause = 10 * time.Second
+	// failuresPerWarning take about a second at first.
+	failuresPerWarning = 10
 	// lastSweep is how long Close tries to delete garbage before it leaves it to Collect.
 	lastSweep = 5 * time.Second
 	// sweepAfterSession replaces it once the session has ended. A leader that is
@@ -36,30 +37,49 @@ func (s *core) deleteKeys(ctx context.Context, keys ...string) error {
 
 // discard deletes a blob that no unmarked entry names or ever will. It waits only
 // briefly, and so reports only a prompt failure. After any failure the store tries
-// again soon and at Close, and Collect after that.
+// again until it is closed, and Collect after that.
 func (s *core) discard(ctx context.Context, key string) error {
-	return s.background.GoAndWait(ctx, cleanupWait, func(ctx context.Context) error {
-		err := s.deleteValue(ctx, key)
-		if err != nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.garbage = append(s.garbage, s.prefix+key)
-			s.isSweeping = s.isSweeping || s.background.Go(s.sweep)
-		}
-		return err
-	})
+	return s.background.GoAndWait(ctx, cleanupWait, func(ctx context.Context) error { return s.deleteOrQueue(ctx, key) })
 }
 
-// sweep gives up for now after a few failures. The next failed discard starts it again.
+// discardLater is discard without the wait.
+func (s *core) discardLater(key string) {
+	if key != "" && !s.background.Go(func() { _ = s.deleteOrQueue(s.background.Context(), key) }) {
+		s.queueGarbage(key)
+	}
+}
+
+func (s *core) deleteOrQueue(ctx context.Context, key string) error {
+	err := s.deleteValue(ctx, key)
+	if err != nil {
+		s.queueGarbage(key)
+	}
+	return err
+}
+
+func (s *core) queueGarbage(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.garbage = append(s.garbage, s.prefix+key)
+	s.isSweeping = s.isSweeping || s.background.Go(s.sweep)
+}
+
+// sweep deletes the garbage, for as long as the store is open and its session lives.
 func (s *core) sweep() {
-	var pause async.Backoff
+	ctx, pause := s.background.Context(), async.Backoff{Max: longestSweepPause}
 	for failures := 0; ; {
-		if s.deleteGarbage(s.background.Context()) != nil {
-			failures++
-			_ = pause.Wait(s.background.Context())
+		if err := s.deleteGarbage(ctx); err != nil && ctx.Err() == nil {
+			if failures++; failures%failuresPerWarning == 0 {
+				s.session.Client().Logger().Warn("will try again to delete spare blobs", "store", s.path, "error", err)
+			}
+			select {
+			case <-time.After(pause.Next()):
+			case <-ctx.Done():
+			case <-s.session.Done():
+			}
 		}
 		s.mu.Lock()
-		s.isSweeping = len(s.garbage) > 0 && failures < sweepAttempts && s.background.Err() == nil
+		s.isSweeping = len(s.garbage) > 0 && s.interruption(ctx) == nil
 		goOn := s.isSweeping
 		s.mu.Unlock()
 		if !goOn {

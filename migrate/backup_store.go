@@ -143,15 +143,15 @@ func (b *backup) copyEntry(ctx context.Context, store format.Store, name string)
 			return saved{}, false, b.damaged(n.path, err)
 		case !n.has(format.LocksName):
 			return saved{}, true, nil // It is marked for removal.
-		case handle == failed && errors.Is(cause, blob.ErrNotFound) && b.dirs.isGuess(handle):
+		case handle.Key == failed.Key && errors.Is(cause, blob.ErrNotFound) && b.dirs.isGuess(handle):
 			if err := b.dirs.search(ctx, b.bucket, handle); err != nil {
 				return saved{}, false, err
 			}
-		case handle == failed && errors.Is(cause, blob.ErrNotFound):
+		case handle.Key == failed.Key && errors.Is(cause, blob.ErrNotFound):
 			return saved{}, false, b.damaged(n.path, fmt.Errorf("%w: its file %q is missing; is this the right storage?", format.ErrCorrupt, b.dirs.key(store, handle)))
-		case handle == failed && errors.Is(cause, format.ErrCorrupt):
+		case handle.Key == failed.Key && errors.Is(cause, format.ErrCorrupt):
 			return saved{}, false, b.damaged(n.path, cause)
-		case handle == failed:
+		case handle.Key == failed.Key:
 			return saved{}, false, fmt.Errorf("%q: %w", n.path, cause)
 		}
 		key := b.dirs.key(store, handle)

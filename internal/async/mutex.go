@@ -2,6 +2,7 @@ package async
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
 
@@ -16,13 +17,27 @@ type Mutex struct {
 
 // Lock takes the mutex, or returns the context's error.
 func (m *Mutex) Lock(ctx context.Context) error {
-	m.init.Do(func() { m.locked = make(chan struct{}, 1) })
 	select {
-	case m.locked <- struct{}{}:
+	case m.slot() <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// TryLock takes the mutex if that needs no wait.
+func (m *Mutex) TryLock() bool {
+	select {
+	case m.slot() <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *Mutex) slot() chan struct{} {
+	m.init.Do(func() { m.locked = make(chan struct{}, 1) })
+	return m.locked
 }
 
 // Unlock releases the mutex.
@@ -51,29 +66,49 @@ type keyLock struct {
 
 // Lock takes a key for the caller alone.
 func (m *KeyedMutex[K]) Lock(ctx context.Context, key K) (unlock func(), _ error) {
-	return m.lockKey(ctx, key, exclusive)
+	return m.lockKey(key, exclusive, waitFor(ctx))
+}
+
+// TryLock is Lock if that needs no wait.
+func (m *KeyedMutex[K]) TryLock(key K) (unlock func(), ok bool) {
+	unlock, err := m.lockKey(key, exclusive, func(s *semaphore.Weighted, weight int64) error {
+		if !s.TryAcquire(weight) {
+			return errTaken
+		}
+		return nil
+	})
+	return unlock, err == nil
+}
+
+var errTaken = errors.New("the lock is taken")
+
+// acquirer is a way to take a semaphore.
+type acquirer func(_ *semaphore.Weighted, weight int64) error
+
+func waitFor(ctx context.Context) acquirer {
+	return func(s *semaphore.Weighted, weight int64) error { return s.Acquire(ctx, weight) }
 }
 
 // RLock takes a key together with other callers of RLock.
 func (m *KeyedMutex[K]) RLock(ctx context.Context, key K) (unlock func(), _ error) {
-	return m.lockKey(ctx, key, shared)
+	return m.lockKey(key, shared, waitFor(ctx))
 }
 
 // LockAll takes every key at once.
 func (m *KeyedMutex[K]) LockAll(ctx context.Context) (unlock func(), _ error) {
-	if err := m.acquireAll(ctx, exclusive); err != nil {
+	if err := m.acquireAll(exclusive, waitFor(ctx)); err != nil {
 		return nil, err
 	}
 	return func() { m.all.Release(exclusive) }, nil
 }
 
-func (m *KeyedMutex[K]) acquireAll(ctx context.Context, weight int64) error {
+func (m *KeyedMutex[K]) acquireAll(weight int64, acquire acquirer) error {
 	m.init.Do(func() { m.all, m.keys = semaphore.NewWeighted(exclusive), map[K]*keyLock{} })
-	return m.all.Acquire(ctx, weight)
+	return acquire(m.all, weight)
 }
 
-func (m *KeyedMutex[K]) lockKey(ctx context.Context, key K, weight int64) (unlock func(), _ error) {
-	if err := m.acquireAll(ctx, shared); err != nil {
+func (m *KeyedMutex[K]) lockKey(key K, weight int64, acquire acquirer) (unlock func(), _ error) {
+	if err := m.acquireAll(shared, acquire); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
@@ -92,7 +127,7 @@ func (m *KeyedMutex[K]) lockKey(ctx context.Context, key K, weight int64) (unloc
 		m.mu.Unlock()
 		m.all.Release(shared)
 	}
-	if err := l.Acquire(ctx, weight); err != nil {
+	if err := acquire(l.Weighted, weight); err != nil {
 		leave()
 		return nil, err
 	}

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"blob", "internal/config", "internal/config/security", "coord/memfake/internal/..."},
 	{"coord", "blob/s3", "blob/blobfaults", "coord/zk/internal/...", "coord/postgres/internal/..."},
 	{"coord/zk", "coord/etcd", "coord/postgres", "coord/memfake", "coord/faults", "telemetry", "layout"},
-	{"internal/faultrule/faulty", "coord/etcd/embedded", "coord/memfake/zkserver", "internal/format", "internal/recipe/failure", "internal/cluster/nodetree"},
+	{"internal/faultrule/faulty", "coord/etcd/embedded", "coord/memfake/zkserver", "internal/format", "internal/recipe/failure", "internal/recipe/rotation", "internal/cluster/nodetree"},
 	{"internal/cluster/stale"},
 	{"internal/recipe", "internal/flink/...", "handlestore", "savepoint"},
 	{"internal/recipe/..."},
