@@ -2,12 +2,27 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.HighAvailabilityOptions;
+import org.apache.flink.core.execution.RecoveryClaimMode;
 import org.apache.flink.core.fs.Path;
+import org.apache.flink.runtime.checkpoint.CheckpointProperties;
+import org.apache.flink.runtime.checkpoint.CheckpointRetentionPolicy;
+import org.apache.flink.runtime.checkpoint.CheckpointsCleaner;
+import org.apache.flink.runtime.checkpoint.CompletedCheckpoint;
 import org.apache.flink.runtime.persistence.IntegerResourceVersion;
 import org.apache.flink.runtime.persistence.filesystem.FileSystemStateStorageHelper;
+import org.apache.flink.runtime.state.CompletedCheckpointStorageLocation;
+import org.apache.flink.runtime.state.SharedStateRegistry;
+import org.apache.flink.runtime.state.StreamStateHandle;
+import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
 import org.apache.flink.runtime.util.ZooKeeperUtils;
 import org.apache.flink.runtime.zookeeper.ZooKeeperStateHandleStore;
 import org.apache.flink.shaded.curator5.org.apache.curator.framework.CuratorFramework;
@@ -15,7 +30,7 @@ import org.apache.flink.shaded.curator5.org.apache.curator.framework.CuratorFram
 import org.apache.flink.shaded.curator5.org.apache.curator.retry.ExponentialBackoffRetry;
 
 /**
- * Times Flink's own ZooKeeperStateHandleStore.
+ * Times Flink's own ZooKeeperStateHandleStore, checkpoint store and checkpoint id counter.
  *
  * <pre>
  * java -cp "$FLINK_HOME/lib/*" FlinkPeer.java ZK_ROOT PAYLOAD_BYTES CALLS_PER_TURN
@@ -24,8 +39,8 @@ import org.apache.flink.shaded.curator5.org.apache.curator.retry.ExponentialBack
  * <p>An input line "ZK_ADDR N STORAGE_DIR" takes N entries through every operation, in a fresh child
  * of ZK_ROOT, and ends with the answer "done". After each turn of a few calls it answers "OPERATION
  * CALLS NANOSECONDS" and waits for a line, so that its rivals can have theirs. A call covers one
- * entry for most operations, all N for GetAllAndLock* and ReleaseAll, and an add plus a remove for
- * CheckpointCycle.
+ * entry for most operations, all N for GetAllAndLock* and ReleaseAll, an add plus a remove for
+ * CheckpointCycle, and an id as well for Checkpoint.
  */
 public final class FlinkPeer {
     /** One store instance on a ZooKeeper session of its own. */
@@ -60,6 +75,20 @@ public final class FlinkPeer {
             client.close();
         }
     }
+
+    /** Keeps a checkpoint's state in the checkpoint itself, so that it takes no second file. */
+    private record Location(StreamStateHandle getMetadataHandle)
+            implements CompletedCheckpointStorageLocation {
+        @Override
+        public String getExternalPointer() {
+            return "";
+        }
+
+        @Override
+        public void disposeStorageLocation() {}
+    }
+
+    private static final int KEEP_CHECKPOINTS = 2;
 
     private interface Step {
         void run(int i) throws Exception;
@@ -118,8 +147,35 @@ public final class FlinkPeer {
                 require(store.releaseAndTryRemove(name(i)));
             });
             time("ReleaseAndTryRemove", n, i -> require(store.releaseAndTryRemove(name(n + i))));
-            owner.client().delete().forPath(root);
+            time("AddInline", n, i -> store.addAndLock(name(i), payload));
+            checkpoint(ZooKeeperUtils.useNamespaceAndEnsurePath(owner.client(), root + "/job"), n, dir);
+            owner.client().delete().deletingChildrenIfNeeded().forPath(root);
         }
+    }
+
+    /** Does what a JobManager does for each checkpoint that completes. */
+    private void checkpoint(CuratorFramework client, int n, String dir) throws Exception {
+        var config = new Configuration();
+        config.set(HighAvailabilityOptions.HA_STORAGE_PATH, new java.io.File(dir).toURI().toString());
+        var store = ZooKeeperUtils.createCompletedCheckpoints(client, config, KEEP_CHECKPOINTS,
+                SharedStateRegistry.DEFAULT_FACTORY, Runnable::run, Runnable::run, RecoveryClaimMode.NO_CLAIM);
+        var counter = ZooKeeperUtils.createCheckpointIDCounter(client);
+        var cleaner = new CheckpointsCleaner();
+        var job = new JobID();
+        var properties = CheckpointProperties.forCheckpoint(CheckpointRetentionPolicy.NEVER_RETAIN_AFTER_TERMINATION);
+        Step take = i -> {
+            var location = new Location(new ByteStreamStateHandle("state", payload));
+            var checkpoint = new CompletedCheckpoint(
+                    job, counter.getAndIncrement(), 0, 0, Map.of(), List.of(), properties, location, null);
+            store.addCheckpointAndSubsumeOldestOne(checkpoint, cleaner, () -> {});
+        };
+        counter.start();
+        for (int i = 0; i < KEEP_CHECKPOINTS; i++) {
+            take.run(i);
+        }
+        time("Checkpoint", n, take);
+        require(client.getChildren().forPath("/checkpoints").size() == KEEP_CHECKPOINTS);
+        counter.shutdown(JobStatus.SUSPENDED).get();
     }
 
     private void time(String operation, int calls, Step step) throws Exception {

@@ -1,5 +1,5 @@
-// Command versusflink times Flink's ZooKeeperStateHandleStore and package
-// handlestore on the same ZooKeeper and the same work, and prints their ratios.
+// Command versusflink times Flink's ZooKeeper stores, and packages handlestore
+// and ha, on the same ZooKeeper and the same work, and prints their ratios.
 package main
 
 import (

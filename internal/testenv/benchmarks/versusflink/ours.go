@@ -9,17 +9,19 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
 	_ "github.com/holdfast/holdfast/coord/zk"
+	"github.com/holdfast/holdfast/ha"
 	"github.com/holdfast/holdfast/handlestore"
 )
 
 type store = handlestore.Store[[]byte]
 
-// ours does what FlinkPeer.java does, step for step, with package handlestore.
+// ours does what FlinkPeer.java does, step for step, with packages handlestore and ha.
 type ours struct{ options blob.DirOptions }
 
 // trial is one sample in progress. After a failure its steps do nothing.
@@ -27,6 +29,7 @@ type trial struct {
 	ctx      context.Context
 	client   *coord.Client
 	config   handlestore.Config
+	payload  []byte
 	endBatch func(batch) bool
 	err      error
 }
@@ -43,19 +46,21 @@ func (o ours) sample(ctx context.Context, w work, endBatch func(batch) bool) err
 	}
 	defer bucket.Close()
 
-	t := &trial{ctx: ctx, client: client, endBatch: endBatch}
+	t := &trial{ctx: ctx, client: client, payload: make([]byte, payloadBytes), endBatch: endBatch}
+	_, _ = rand.Read(t.payload) // It never fails.
 	// As long as Flink's, since path lengths weigh on the server.
 	t.config = handlestore.Config{Path: "/bench-" + rand.Text() + "-012345", Bucket: bucket}
 	t.withStore(func(owner *store) {
 		t.run(owner, w.entries)
+		t.addInline(w.entries)
+		t.checkpoint(w.entries)
 		t.err = cmp.Or(t.err, owner.Destroy(ctx))
 	})
 	return t.err
 }
 
 func (t *trial) run(owner *store, n int) {
-	ctx, payload, versions := t.ctx, make([]byte, payloadBytes), make([]handlestore.Version, n)
-	_, _ = rand.Read(payload) // It never fails.
+	ctx, payload, versions := t.ctx, t.payload, make([]handlestore.Version, n)
 	t.time("AddAndLock", n, func(i int) (err error) {
 		versions[i], err = owner.AddAndLock(ctx, name(i), payload)
 		return err
@@ -98,6 +103,48 @@ func (t *trial) run(owner *store, n int) {
 		return expect(owner.ReleaseAndTryRemove(ctx, name(i)))
 	})
 	t.time("ReleaseAndTryRemove", n, func(i int) error { return expect(owner.ReleaseAndTryRemove(ctx, name(n+i))) })
+}
+
+func (t *trial) addInline(n int) {
+	t.config.InlineBytes = payloadBytes
+	t.withStore(func(s *store) {
+		t.time("AddInline", n, func(i int) error {
+			_, err := s.AddAndLock(t.ctx, name(i), t.payload)
+			return err
+		})
+	})
+}
+
+func (t *trial) checkpoint(n int) {
+	const keep = 2
+	// As long as Flink's root.
+	cluster, err := ha.Open(t.ctx, t.client, t.config.Bucket, "bench-"+strings.ToLower(rand.Text()), ha.Options{KeepCheckpoints: keep})
+	if err != nil {
+		t.err = cmp.Or(t.err, err)
+		return
+	}
+	run := func(ctx context.Context, job *ha.JobLeader) error {
+		take := func(int) error {
+			id, err := job.NextCheckpointID(ctx)
+			if err != nil {
+				return err
+			}
+			return job.Checkpoints.Add(ctx, id, t.payload)
+		}
+		for i := range keep {
+			t.err = cmp.Or(t.err, take(i))
+		}
+		t.time("Checkpoint", n, take)
+		ids, err := job.Checkpoints.Recover(ctx)
+		return expect(len(ids) == keep, err)
+	}
+	err = cluster.Dispatcher().Lead(t.ctx, "bench", func(ctx context.Context, d *ha.DispatcherLeader) error {
+		if err := d.Graphs.Put(ctx, "job", nil); err != nil {
+			return err
+		}
+		return cluster.Job("job").Lead(ctx, "bench", run)
+	})
+	t.err = cmp.Or(t.err, err, cluster.CloseAndClean(t.ctx))
 }
 
 // withStore gives use a store on a new session, which has made one read and no commit.

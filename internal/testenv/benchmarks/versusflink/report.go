@@ -19,16 +19,19 @@ const (
 var targets = []struct {
 	operation string
 	ratios    [2]float64
+	against   string // the contender whose time is ours
 }{
-	{"GetAllAndLockRetrieve", [2]float64{8, 40}},
-	{"ReleaseAll", [2]float64{25, 100}},
-	{"AddAndLock", [2]float64{1.0, 1.8}},
-	{"Replace", [2]float64{1.2, 2.4}},
-	{"CheckpointCycle", [2]float64{1.2, 1.9}},
-	{"GetAllAndLock", [2]float64{0.9, 0.9}},
-	{"GetAndLock", [2]float64{0.9, 0.9}},
-	{"Exists", [2]float64{0.9, 0.9}},
-	{"ReleaseAndTryRemove", [2]float64{0.9, 0.9}},
+	{"Checkpoint", [2]float64{3.0, 5.5}, oursName},
+	{"AddInline", [2]float64{1.7, 2.0}, durableName},
+	{"GetAllAndLockRetrieve", [2]float64{20, 100}, oursName},
+	{"ReleaseAll", [2]float64{25, 100}, oursName},
+	{"AddAndLock", [2]float64{1.0, 1.8}, oursName},
+	{"Replace", [2]float64{1.2, 2.4}, oursName},
+	{"CheckpointCycle", [2]float64{1.2, 1.9}, oursName},
+	{"GetAllAndLock", [2]float64{0.9, 0.9}, oursName},
+	{"GetAndLock", [2]float64{0.9, 0.9}, oursName},
+	{"Exists", [2]float64{0.9, 0.9}, oursName},
+	{"ReleaseAndTryRemove", [2]float64{0.9, 0.9}, oursName},
 }
 
 type series struct{ contender, route, operation string }
@@ -57,7 +60,7 @@ func (r results) print(w io.Writer, routes []route) error {
 				return r.median(contender, route.name, target.operation).Seconds() * 1000
 			}
 			// Rounded down, so that a near miss never prints as a hit.
-			ratio := math.Floor(100*ms(flinkName)/ms(oursName)) / 100
+			ratio := math.Floor(100*ms(flinkName)/ms(target.against)) / 100
 			verdict := "met"
 			if ratio < target.ratios[i] {
 				verdict = "MISSED"
