@@ -2,13 +2,18 @@ package ha
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/handlestore"
 	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/cluster"
 	"github.com/holdfast/holdfast/internal/cluster/stale"
 	"github.com/holdfast/holdfast/layout"
 )
+
+var errOrphansKept = errors.New(`beside inline values, a leader cannot tell a crash's orphans from a newer tree's files; "holdfast gc" deletes them`)
 
 // treeCheck remembers that a session has found no proof that the tree is an old copy.
 type treeCheck struct {
@@ -55,7 +60,7 @@ func (l *leadership) collectSoon(s *store) {
 		ctx := l.background.Context()
 		found, err := s.PlanCollect(ctx)
 		if err == nil && len(found.Orphans) > 0 {
-			err = l.cluster.checkTree(ctx, l.session)
+			err = l.checkOrphans(ctx, s)
 		}
 		if err == nil && len(found.Orphans)+len(found.Marked) > 0 {
 			_, err = s.Collect(ctx)
@@ -64,4 +69,21 @@ func (l *leadership) collectSoon(s *store) {
 			l.warn("could not collect what earlier leaders left", err)
 		}
 	})
+}
+
+// checkOrphans fails unless the store's orphans can be taken for what crashes left. Inline
+// entries miss no file, so a copy that has them may show no sign. That is left to a person.
+func (l *leadership) checkOrphans(ctx context.Context, s *store) error {
+	c := l.cluster
+	if err := c.checkTree(ctx, l.session); err != nil || c.options.AllowStale {
+		return err
+	}
+	if c.options.InlineBytes > 0 {
+		return errOrphansKept
+	}
+	entries, err := s.List(ctx)
+	if slices.ContainsFunc(entries, func(e handlestore.Entry[[]byte]) bool { return e.Err == nil && e.Key == "" }) {
+		return errOrphansKept
+	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
+	"github.com/holdfast/holdfast/layout"
 )
 
 // upload is a value that no entry has yet: a durable blob, or bytes inside a handle.
@@ -65,7 +66,7 @@ func (s *core) write(ctx context.Context, name string, c content, point func(con
 	if err := cmp.Or(s.checkCall(name), c.err); err != nil {
 		return Version{}, err
 	}
-	u, err := s.upload(ctx, c)
+	u, err := s.upload(ctx, name, c)
 	if err != nil {
 		return Version{}, s.stripUnknownOutcome(ctx, err)
 	}
@@ -94,7 +95,7 @@ func (s *core) stripUnknownOutcome(ctx context.Context, err error) error {
 	return cmp.Or(s.interruption(ctx), fmt.Errorf("a step before the write failed: %s", err.Error()))
 }
 
-func (s *core) upload(ctx context.Context, c content) (*upload, error) {
+func (s *core) upload(ctx context.Context, name string, c content) (*upload, error) {
 	w, err := s.currentWriter(ctx)
 	if err != nil {
 		return nil, err
@@ -105,7 +106,7 @@ func (s *core) upload(ctx context.Context, c content) (*upload, error) {
 	if c.stream == nil && s.inlineBytes > 0 && len(c.data) <= s.inlineBytes {
 		return &upload{writer: w, handle: format.InlineHandle(c.data)}, nil
 	}
-	key := format.BlobKey(w.storeID, w.id, w.written.Add(1))
+	key := s.newKey(w, name)
 	var sum format.Checksum
 	var source io.Reader
 	if c.stream != nil {
@@ -119,6 +120,21 @@ func (s *core) upload(ctx context.Context, c content) (*upload, error) {
 		return nil, fmt.Errorf("write the value: %w", err)
 	}
 	return &upload{writer: w, handle: format.Handle{Key: key, Size: sum.Size, CRC32C: sum.CRC32C}, spare: key}, nil
+}
+
+// newKey puts a checkpoint's id into its key if the store has inline values. Those can miss
+// no file, so the id is all by which an old copy of the tree knows that this one is newer.
+func (s *core) newKey(w *writer, name string) string {
+	var least uint64
+	if id, ok := layout.ParseCheckpointName(name); ok && s.inlineBytes > 0 {
+		least = format.CheckpointBlobNumber(id)
+	}
+	for {
+		last := w.written.Load()
+		if n := max(last+1, least); w.written.CompareAndSwap(last, n) {
+			return format.BlobKey(w.storeID, w.id, n)
+		}
+	}
 }
 
 // publish commits ops that point an entry to the upload.

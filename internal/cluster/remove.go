@@ -123,11 +123,11 @@ func finishRemoval(ctx context.Context, s *coord.Session, bucket blob.Bucket, c 
 }
 
 func sweepCluster(ctx context.Context, w sweeper, c layout.Cluster) error {
-	stores, err := clusterStores(ctx, w.session, c)
+	jobs, err := jobsWithNode(ctx, w.session, c)
 	if err != nil {
 		return err
 	}
-	if err := w.destroy(ctx, stores); err != nil {
+	if err := w.destroy(ctx, append(c.Stores(), storesOf(jobs)...)); err != nil {
 		return err
 	}
 	present, err := childPaths(ctx, w.session, c.Path())

@@ -30,12 +30,12 @@ func CheckCurrent(ctx context.Context, s *coord.Session, bucket blob.Bucket, c l
 	if err != nil {
 		return err
 	}
-	stores, err := clusterStores(ctx, s, c)
+	jobs, err := jobsWithNode(ctx, s, c)
 	if err != nil {
 		return err
 	}
 	w := sweeper{session: s, bucket: bucket}
-	if err := w.checkStores(ctx, stores, files); err != nil {
+	if err := w.checkJobs(ctx, jobs, c.Stores(), files); err != nil {
 		return err
 	}
 	return w.checkAdditions(ctx, c, files)
@@ -47,7 +47,7 @@ func CheckJobCurrent(ctx context.Context, s *coord.Session, bucket blob.Bucket, 
 	if err != nil {
 		return err
 	}
-	return sweeper{session: s, bucket: bucket}.checkStores(ctx, job.Stores(), files)
+	return sweeper{session: s, bucket: bucket}.checkJobs(ctx, []layout.Job{job}, nil, files)
 }
 
 // filesByDir holds files by the prefix of their store.
@@ -68,16 +68,29 @@ func listFiles(ctx context.Context, bucket blob.Bucket, dirs ...string) (filesBy
 	return files, nil
 }
 
-// clusterStores returns the cluster's own stores and those of each job that has a node.
-func clusterStores(ctx context.Context, s *coord.Session, c layout.Cluster) ([]layout.Store, error) {
+func jobsWithNode(ctx context.Context, s *coord.Session, c layout.Cluster) (jobs []layout.Job, _ error) {
 	ids, err := s.Children(ctx, c.Jobs())
-	stores := c.Stores()
 	for _, id := range ids {
 		if job, err := c.Job(id); err == nil {
-			stores = append(stores, job.Stores()...)
+			jobs = append(jobs, job)
 		}
 	}
-	return stores, failure.IgnoreNotFound(err)
+	return jobs, failure.IgnoreNotFound(err)
+}
+
+func storesOf(jobs []layout.Job) (stores []layout.Store) {
+	for _, job := range jobs {
+		stores = append(stores, job.Stores()...)
+	}
+	return stores
+}
+
+// checkJobs looks for conclusive signs in the jobs and in further stores.
+func (w sweeper) checkJobs(ctx context.Context, jobs []layout.Job, stores []layout.Store, files filesByDir) error {
+	if err := w.checkStores(ctx, append(stores, storesOf(jobs)...), files); err != nil {
+		return err
+	}
+	return async.ForEach(len(jobs), func(i int) error { return w.checkIDs(ctx, jobs[i], files[jobs[i].Checkpoints().Prefix]) })
 }
 
 func (w sweeper) checkStores(ctx context.Context, stores []layout.Store, files filesByDir) error {

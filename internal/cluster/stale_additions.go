@@ -63,11 +63,7 @@ func (w sweeper) checkCheckpoints(ctx context.Context, job layout.Job, files []b
 			return fmt.Sprintf("%q is a checkpoint of a job that has none here", files[0].Key)
 		})
 	}
-	var newestID uint64
-	for _, name := range names {
-		id, _ := layout.ParseCheckpointName(name)
-		newestID = max(newestID, id)
-	}
+	newestID := NewestCheckpoint(names)
 	node, err := w.session.Get(ctx, format.Store(at.Path).Entry(layout.CheckpointName(newestID)))
 	handle, _ := format.Decode[format.Handle](node.Data)
 	i := slices.IndexFunc(files, func(f blob.Info) bool { return path.Base(f.Key) == handle.Key })

@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,6 +121,25 @@ func NextBlobKey(key string) string {
 	count := strings.LastIndexByte(key, '-') + 1
 	n, _ := strconv.ParseUint(key[count:], 10, 64)
 	return key[:count] + strconv.FormatUint(n+1, 10)
+}
+
+// numbersPerCheckpoint leaves room for the attempts at one checkpoint.
+const numbersPerCheckpoint = 1_000_000
+
+// CheckpointBlobNumber returns the n from which a store with inline values numbers a
+// checkpoint's blobs. It is 0 for an id so high that a writer's count could then wrap.
+func CheckpointBlobNumber(id uint64) uint64 {
+	if id > math.MaxInt64/numbersPerCheckpoint {
+		return 0
+	}
+	return id * numbersPerCheckpoint
+}
+
+// LeastCheckpointID returns an id that had been given out when the checkpoint with this
+// key was written, or 0. See [CheckpointBlobNumber].
+func LeastCheckpointID(key string) uint64 {
+	n, _ := strconv.ParseUint(key[strings.LastIndexByte(key, '-')+1:], 10, 64)
+	return n / numbersPerCheckpoint
 }
 
 // ParseBlobKey undoes [BlobKey].
