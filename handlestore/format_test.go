@@ -14,21 +14,23 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv/blobs"
 )
 
+func (w *world) load(fixture string) {
+	data, err := os.ReadFile(fixture)
+	require.NoError(w, err)
+	var stored struct{ Nodes, Blobs map[string]string }
+	require.NoError(w, json.Unmarshal(data, &stored))
+	for _, path := range slices.Sorted(maps.Keys(stored.Nodes)) {
+		w.commit(coord.Create(path, []byte(stored.Nodes[path])))
+	}
+	for key, value := range stored.Blobs {
+		blobs.Put(w, w.bucket, key, value)
+	}
+}
+
 // The fixture stands for what users have stored. Never change it.
 func TestFormat1Opens(t *testing.T) {
-	data, err := os.ReadFile("testdata/format-1.json")
-	require.NoError(t, err)
-	var stored struct{ Nodes, Blobs map[string]string }
-	require.NoError(t, json.Unmarshal(data, &stored))
-
 	inWorld(t, func(w *world) {
-		for _, path := range slices.Sorted(maps.Keys(stored.Nodes)) {
-			w.commit(coord.Create(path, []byte(stored.Nodes[path])))
-		}
-		for key, value := range stored.Blobs {
-			blobs.Put(w, w.bucket, key, value)
-		}
-
+		w.load("testdata/format-1.json")
 		p := w.process()
 		entries, err := p.GetAllAndLock(w.ctx)
 		require.NoError(w, err)
