@@ -79,14 +79,17 @@ type backup struct {
 type saved struct {
 	archive.Node
 	created coord.Revision
+	isEntry bool // of a handle store
 }
 
-func (n *node) saved() saved { return saved{archive.Node{Path: n.path, Data: n.Data}, n.Created} }
+func (n *node) saved() saved {
+	return saved{Node: archive.Node{Path: n.path, Data: n.Data}, created: n.Created}
+}
 
 func (b *backup) write(n saved) error {
 	b.step.add(1, 0, int64(len(n.Data)))
-	if n.File > 0 {
-		b.step.add(2, 1, 0) // its tag and its locks
+	if n.isEntry {
+		b.step.add(2, min(n.File, 1), 0) // its tag and its locks
 	}
 	return b.out.Node(n.Node)
 }

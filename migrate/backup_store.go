@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/async"
+	"github.com/holdfast/holdfast/internal/cluster"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/format/randid"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
@@ -41,9 +42,9 @@ func (b *backup) copyStore(ctx context.Context, n *node, save func(saved) error)
 		return err
 	}
 	names := slices.DeleteFunc(slices.Clone(n.children), func(name string) bool { return name == format.IdentityName })
-	if newest := newestCheckpoint(names); newest > 0 {
+	if newest := cluster.NewestCheckpoint(names); newest > 0 {
 		entry, err := b.copyNewest(ctx, store, newest)
-		if err == nil && entry.File > 0 {
+		if err == nil && entry.isEntry {
 			err = save(entry)
 		}
 		if err != nil {
@@ -58,7 +59,7 @@ func (b *backup) copyStore(ctx context.Context, n *node, save func(saved) error)
 			return err
 		})
 		for _, entry := range entries {
-			if err == nil && entry.File > 0 {
+			if err == nil && entry.isEntry {
 				err = save(entry)
 			}
 		}
@@ -69,14 +70,6 @@ func (b *backup) copyStore(ctx context.Context, n *node, save func(saved) error)
 	return nil
 }
 
-func newestCheckpoint(names []string) (newest uint64) {
-	for _, name := range names {
-		id, _ := layout.ParseCheckpointName(name)
-		newest = max(newest, id)
-	}
-	return newest
-}
-
 // copyNewest copies a checkpoint that is no older than wanted, unless the job has lost them all.
 func (b *backup) copyNewest(ctx context.Context, store format.Store, wanted uint64) (saved, error) {
 	entry, isGone, err := b.copyEntry(ctx, store, layout.CheckpointName(wanted))
@@ -85,7 +78,7 @@ func (b *backup) copyNewest(ctx context.Context, store format.Store, wanted uint
 			return saved{}, fmt.Errorf("each checkpoint of %q was trimmed before it could be read: let the backup write, so that it can lock one, or keep more checkpoints", store)
 		}
 		names, listErr := b.session.Children(ctx, string(store))
-		newest := newestCheckpoint(names)
+		newest := cluster.NewestCheckpoint(names)
 		if newest <= wanted {
 			return saved{}, failure.IgnoreNotFound(listErr)
 		}
@@ -128,9 +121,10 @@ func (b *backup) unlock(ctx context.Context, locks []string) {
 	})
 }
 
-// copyEntry writes an entry's value to the archive. It returns no file for one that is gone, or damaged and skipped.
+// copyEntry writes an entry's file, if it has one, to the archive. It returns no entry for one that is gone, or
+// damaged and skipped.
 func (b *backup) copyEntry(ctx context.Context, store format.Store, name string) (_ saved, isGone bool, _ error) {
-	var failed format.Handle
+	var failed string // the key whose file could not be read
 	var cause error
 	for range mostTries {
 		n, err := readNode(ctx, b.session, store.Entry(name))
@@ -143,25 +137,27 @@ func (b *backup) copyEntry(ctx context.Context, store format.Store, name string)
 			return saved{}, false, b.damaged(n.path, err)
 		case !n.has(format.LocksName):
 			return saved{}, true, nil // It is marked for removal.
-		case handle.Key == failed.Key && errors.Is(cause, blob.ErrNotFound) && b.dirs.isGuess(handle):
+		case handle.IsInline():
+			return saved{archive.Node{Path: n.path, Data: n.Data}, n.Created, true}, false, nil
+		case handle.Key == failed && errors.Is(cause, blob.ErrNotFound) && b.dirs.isGuess(handle):
 			if err := b.dirs.search(ctx, b.bucket, handle); err != nil {
 				return saved{}, false, err
 			}
-		case handle.Key == failed.Key && errors.Is(cause, blob.ErrNotFound):
+		case handle.Key == failed && errors.Is(cause, blob.ErrNotFound):
 			return saved{}, false, b.damaged(n.path, fmt.Errorf("%w: its file %q is missing; is this the right storage?", format.ErrCorrupt, b.dirs.key(store, handle)))
-		case handle.Key == failed.Key && errors.Is(cause, format.ErrCorrupt):
+		case handle.Key == failed && errors.Is(cause, format.ErrCorrupt):
 			return saved{}, false, b.damaged(n.path, cause)
-		case handle.Key == failed.Key:
+		case handle.Key == failed:
 			return saved{}, false, fmt.Errorf("%q: %w", n.path, cause)
 		}
 		key := b.dirs.key(store, handle)
 		file, err := b.copyValue(ctx, key, handle)
 		if err == nil {
-			return saved{archive.Node{Path: n.path, File: file}, n.Created}, false, nil
+			return saved{archive.Node{Path: n.path, File: file}, n.Created, true}, false, nil
 		}
 		// The next reading tells whether the entry has moved on. A search may have ended meanwhile, too.
-		if failed, cause = handle, err; key != b.dirs.key(store, handle) {
-			failed = format.Handle{}
+		if failed, cause = handle.Key, err; key != b.dirs.key(store, handle) {
+			failed = ""
 		}
 		if err := b.session.Sync(ctx); err != nil {
 			return saved{}, false, err

@@ -150,7 +150,9 @@ func (u *unpacker) translate(n archive.Node) (change, error) {
 		return u.translateEntry(n)
 	}
 	data := n.Data
-	if isHandle(data) { // It would point to a file of the original's.
+	if handle, err := format.Decode[format.Handle](data); handle.IsInline() {
+		return u.createEntry(n.Path, handle)
+	} else if err == nil { // It would point to a file of the original's.
 		return change{}, fmt.Errorf("%w: the entry %q has no file", ErrBadArchive, n.Path)
 	}
 	if format.IsIdentity(n.Path, data) {
@@ -174,9 +176,15 @@ func (u *unpacker) translateEntry(n archive.Node) (change, error) {
 		return change{}, fmt.Errorf("%w: the entry %q has another's file", ErrBadArchive, n.Path)
 	}
 	f.isNamed = true
-	handle := format.Handle{Key: path.Base(f.key), Size: f.size, CRC32C: f.crc, Tag: randid.New()}
-	store, name := format.Store(strings.TrimSuffix(path.Dir(n.Path), "/")), path.Base(n.Path)
-	c := create(n.Path, format.Encode(handle))
+	return u.createEntry(n.Path, format.Handle{Key: path.Base(f.key), Size: f.size, CRC32C: f.crc})
+}
+
+// createEntry gives the entry a new tag, so that no version of the original's matches it.
+func (u *unpacker) createEntry(node string, handle format.Handle) (change, error) {
+	handle.Tag = randid.New()
+	store, name := format.Store(strings.TrimSuffix(path.Dir(node), "/")), path.Base(node)
+	data := format.Encode(handle)
+	c := create(node, data)
 	c.ops = append(c.ops, coord.Create(store.Tag(name, handle.Tag), nil), coord.Create(store.Locks(name), nil))
-	return c, checkFits(u.path, store.Tag(name, handle.Tag), nil)
+	return c, checkFits(u.path, store.Tag(name, handle.Tag), data)
 }

@@ -38,7 +38,8 @@ type end struct {
 	Revision int64 `json:"revision"`
 }
 
-// Node is a plain node, or with File, an entry of a handle store.
+// Node is a plain node, or an entry of a handle store. An entry has File, or for
+// Data a handle that holds its value.
 type Node struct {
 	Path string `json:"path"`
 	Data []byte `json:"data,omitempty"`
