@@ -126,7 +126,7 @@ func (c *call) checkOnce(ctx context.Context, id string, verify func(string) boo
 	for i, f := range found.Findings {
 		report.Findings[i] = Finding{Kind(f.Kind), f.Fatal, f.JobID, f.Node, f.File, f.Detail, f.Remedy}
 	}
-	warnOfEmptyStorage(report)
+	warnOfEmptyStorage(report, found.PointerCount-found.InlineCount)
 	if !c.AllowStale {
 		err = warnOfStaleTree(ctx, s, &report)
 	}
@@ -134,7 +134,7 @@ func (c *call) checkOnce(ctx context.Context, id string, verify func(string) boo
 }
 
 // warnOfEmptyStorage keeps a wrong storage from leading to the removal of a sound job.
-func warnOfEmptyStorage(report Report) {
+func warnOfEmptyStorage(report Report, pointersToFiles int) {
 	lacksFile := map[string]bool{}
 	for _, f := range report.Findings {
 		// A missing blob or state file is reported at the node of its graph or checkpoint, which is there.
@@ -143,7 +143,7 @@ func warnOfEmptyStorage(report Report) {
 		}
 	}
 	for i, f := range report.Findings {
-		if f.Kind == KindMissingFile && (report.Cluster.FileCount == 0 || len(lacksFile) == report.PointerCount) {
+		if f.Kind == KindMissingFile && (report.Cluster.FileCount == 0 || len(lacksFile) == pointersToFiles) {
 			report.Findings[i].Remedy = "no pointer finds its file, so first make sure that the storage is the right one, and mounted. Only then " + f.Remedy
 		}
 	}

@@ -93,9 +93,10 @@ type Entry struct {
 	// Name is the node's name, and Node its path below the coordinator's root.
 	Name string `json:"name"`
 	Node string `json:"node"`
-	// File is a key in the storage, or the URL of a file outside it.
+	// File is a key in the storage, or the URL of a file outside it. It is empty if
+	// the node holds the value itself, or cannot be read.
 	File string `json:"file,omitempty"`
-	// Size is what the pointer says that the file has.
+	// Size is what the pointer says that the value has.
 	Size int64 `json:"size"`
 	// Marked means that the entry's removal has begun.
 	Marked bool `json:"marked,omitempty"`

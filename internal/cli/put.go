@@ -15,6 +15,7 @@ import (
 
 func (a *app) putCommand() *cobra.Command {
 	var allowStale bool
+	var inlineBytes int
 	command := a.action(&cobra.Command{
 		Use:   "put NAME [FILE]",
 		Short: "Store a file, or standard input, under a name",
@@ -22,22 +23,30 @@ func (a *app) putCommand() *cobra.Command {
 standard input.
 
 The value is streamed, so it can be larger than memory. If put fails or is
-interrupted, the old value stays. Of several puts at once, the last to finish wins.`,
+interrupted, the old value stays. Of several puts at once, the last to finish wins.
+
+With --inline-bytes, a value that is small enough needs no file. The first release of
+holdfast cannot read such a value.`,
 		Example: `  holdfast put notes README.md
   tar cz data | holdfast put backup`,
 		SuggestFor:        []string{"add", "store", "write"},
 		ValidArgsFunction: a.completeName,
-	}, func(ctx context.Context, args []string) error { return a.put(ctx, args, allowStale) })
+	}, func(ctx context.Context, args []string) error { return a.put(ctx, args, allowStale, inlineBytes) })
 	command.Flags().BoolVar(&allowStale, "allow-stale", false, allowStaleUsage)
+	command.Flags().IntVar(&inlineBytes, "inline-bytes", 0, "keep a value of up to `N` bytes in the coordinator")
 	return command
 }
 
-func (a *app) put(ctx context.Context, args []string, allowStale bool) error {
+func (a *app) put(ctx context.Context, args []string, allowStale bool, inlineBytes int) error {
+	if inlineBytes < 0 || inlineBytes > handlestore.MaxInlineBytes {
+		return usagef("--inline-bytes must be from 0 to %d", handlestore.MaxInlineBytes)
+	}
 	name := args[0]
 	s, err := a.settingsFor(name)
 	if err != nil {
 		return err
 	}
+	s.inlineBytes = inlineBytes
 	if err := a.checkKeepsData(s); err != nil {
 		return err
 	}

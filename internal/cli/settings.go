@@ -37,6 +37,8 @@ type settings struct {
 	kubeContext string
 	// embeddedWait is how long to wait for another process to leave embedded etcd.
 	embeddedWait time.Duration
+	// inlineBytes is put's --inline-bytes.
+	inlineBytes int
 	// The two URLs, parsed. They lack passwords, and are zero if malformed.
 	coord   location.URL
 	storage location.Storage

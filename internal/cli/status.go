@@ -114,14 +114,14 @@ func entryTable() *terminal.Table {
 }
 
 func addEntry(table *terminal.Table, name string, entry admin.Entry) {
-	state := "not held"
+	state, noFile := "not held", "inline"
 	switch {
 	case entry.Problem != "":
-		state = "UNREADABLE: " + entry.Problem
+		state, noFile = "UNREADABLE: "+entry.Problem, none
 	case entry.Marked:
 		state = "being removed"
 	case len(entry.Holders) > 0:
 		state = "held by " + strings.Join(entry.Holders, ", ")
 	}
-	table.Add(name, terminal.Bytes(entry.Size), cmp.Or(entry.File, none), state)
+	table.Add(name, terminal.Bytes(entry.Size), cmp.Or(entry.File, noFile), state)
 }

@@ -33,10 +33,11 @@ func (a *app) withValues(ctx context.Context, s settings, intent intent, work fu
 	return a.connected(ctx, s, intent, func(c *connection) error {
 		host, _ := os.Hostname() // It is only a label.
 		store, err := handlestore.New(c.session, handlestore.Bytes(), handlestore.Config{
-			Path:   cluster.State().Path,
-			Bucket: c.Bucket,
-			Prefix: cluster.State().Prefix,
-			Owner:  fmt.Sprintf("pid %d on %s", os.Getpid(), host),
+			Path:        cluster.State().Path,
+			Bucket:      c.Bucket,
+			Prefix:      cluster.State().Prefix,
+			Owner:       fmt.Sprintf("pid %d on %s", os.Getpid(), host),
+			InlineBytes: s.inlineBytes,
 		})
 		if err != nil {
 			return err

@@ -43,6 +43,8 @@ func (s *snapshot) Check(ctx context.Context, verify func(string) bool) (scan.Re
 			case finished[p.Job], errors.Is(e.Err, errors.ErrUnsupported):
 			case wrong:
 				findings = append(findings, finding)
+			case p.IsInline:
+				report.InlineCount++
 			case verify(p.File):
 				inspections = append(inspections, inspectValue(p, e))
 			}

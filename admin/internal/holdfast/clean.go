@@ -90,10 +90,12 @@ func (s *snapshot) readPointersToDelete(plan *scan.Plan, stores []store, job str
 	for _, at := range stores {
 		newest := scan.Checkpoint{}
 		for _, e := range at.entries {
-			if job != "" && at.pointer(e).Job != job || e.Key == "" {
+			if job != "" && at.pointer(e).Job != job || e.Key == "" && e.Err != nil {
 				continue
 			}
-			named[e.Key] = true
+			if e.Key != "" {
+				named[e.Key] = true
+			}
 			if _, exists := s.Find(e.Key); exists {
 				present++
 			}

@@ -68,7 +68,7 @@ func (at store) pointer(e handlestore.Entry[[]byte]) scan.Pointer {
 	if at.kind == layout.KindGraph {
 		p.Job, p.IsGraph = e.Name, true
 	}
-	if e.Err != nil {
+	if p.IsInline = e.Err == nil && e.Key == ""; e.Err != nil {
 		p.Problem = e.Err.Error()
 	}
 	return p

@@ -24,8 +24,10 @@ const (
 // Report is a side's part of admin.Report.
 type Report struct {
 	PointerCount int
-	Findings     []Finding
-	Notes        []string
+	// InlineCount is how many of the pointers hold their value.
+	InlineCount int
+	Findings    []Finding
+	Notes       []string
 	// Unseen has the jobs whose state was looked for, and not seen to be whole.
 	Unseen []string
 }
@@ -52,6 +54,8 @@ type Pointer struct {
 	Entry
 	Job     string
 	IsGraph bool
+	// IsInline means that the node holds the value, and there is no file.
+	IsInline bool
 }
 
 // Fatal describes damage to a pointer or to its file.
@@ -74,6 +78,7 @@ func (p Pointer) Compare(files Listing) (_ Finding, wrong bool) {
 		}, true
 	case p.Problem != "":
 		return p.Fatal(KindUnreadableHandle, p.Problem), true
+	case p.IsInline: // Reading the node has verified its value.
 	case !exists:
 		return p.Fatal(KindMissingFile, "the entry's file is missing"), true
 	case f.Size < p.Size:
