@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/blob/blobfaults"
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/driver"
 	"github.com/holdfast/holdfast/coord/faults"
@@ -24,26 +25,32 @@ func (h *holder) addMany(count int) (names []string) {
 	return names
 }
 
-// getAllUnderChurn counts requests in place of time: at 2 ms each, an add and a
-// remove every 50 ms come after every 25th.
+// getAllUnderChurn lets an add and a removal come before each listing.
 func getAllUnderChurn(w *world) {
-	const entries, requestsPerChurn, mostChurns = 100, 25, 20
+	const entries, mostChurns = 100, 20
 	a, b, _ := twoHolders(w)
 	steady := b.addMany(entries)
 	b.add("churn0", 1)
 
 	var got []storeEntry
 	var err error
-	pause := a.setTrap(faulty.PausesBefore, requestsPerChurn)
+	beforeListing := func() faulty.Trap {
+		return faulty.Trap{
+			Coord:  a.Faults.PauseBefore(faults.When{Ops: faults.List, Times: 1}),
+			Bucket: a.Bucket.PauseBefore(blobfaults.When{Ops: blobfaults.List, Times: 1}),
+		}
+	}
+	pause := beforeListing()
 	done := w.spawn(func() { got, err = a.store.GetAllAndLock(w.ctx) })
 	for churns := 0; w.awaitTrap(pause, done); churns++ {
 		require.Less(w, churns, mostChurns, "get-all does not finish")
 		b.add("churn"+strconv.Itoa(churns+1), 1)
 		b.tryRemove("churn" + strconv.Itoa(churns))
 		old := pause
-		pause = a.setTrap(faulty.PausesBefore, requestsPerChurn)
+		pause = beforeListing()
 		old.Release()
 	}
+	pause.Release()
 	require.NoError(w, err)
 	require.Subset(w, namesOf(got), steady)
 	require.Greater(w, len(got), entries+1, "the churn was not seen")
@@ -110,11 +117,11 @@ func getAllFailsMidway(w *world) {
 	names := b.addMany(coord.MaxOps + 2) // more than one batch
 	a.get(names[0])
 	for _, when := range []faults.When{
-		{Ops: faults.Commit, Skip: 1}, {Ops: faults.Get, Skip: len(names) / 2}, {Ops: faults.List, Skip: 1},
+		{Ops: faults.Commit, Skip: 1, Times: 1}, {Ops: faults.Get, Path: names[len(names)/2]}, {Ops: faults.List, Skip: 1, Times: 1},
 	} {
-		when.Times = 1
-		a.Faults.Refuse(when, driver.Denied)
+		refusal := a.Faults.Refuse(when, driver.Denied)
 		require.ErrorIs(w, errorOf(a.store.GetAllAndLock(w.ctx)), coord.ErrDenied)
+		refusal.Release()
 		require.Equal(w, []string{"A"}, audit.holders(names[0]))
 		for _, name := range names[1:] {
 			require.Empty(w, audit.holders(name), name)

@@ -13,7 +13,7 @@ import (
 
 // Node is the state of one node at one moment.
 type Node struct {
-	// Exists is false only in a watch, for a node that is absent.
+	// Exists is false only in a watch or from [Session.GetMany], for a node that is absent.
 	Exists bool
 	// Data is the content. It is nil when empty.
 	Data    []byte
@@ -49,10 +49,11 @@ func (s *Session) Get(ctx context.Context, path string) (Node, error) {
 	return s.shownNode(path, n), nil
 }
 
-// getMany reads nodes below the root, and returns the zero Node for an absent one.
-func (s *Session) getMany(ctx context.Context, paths []string) ([]Node, error) {
+// GetMany reads any number of nodes with few requests, though not at one moment. It
+// returns them in the order of paths, with the zero Node for an absent one.
+func (s *Session) GetMany(ctx context.Context, paths []string) ([]Node, error) {
 	nodes := make([]Node, len(paths))
-	if reader, ok := s.conn.(driver.BatchReader); ok && len(paths) > 1 {
+	if reader, ok := s.conn.(driver.BatchReader); ok && len(paths) > 1 && !slices.Contains(paths, "/") {
 		err := async.ForEach((len(paths)+driver.MaxReads-1)/driver.MaxReads, func(batch int) error {
 			start := batch * driver.MaxReads
 			return s.getBatch(ctx, reader, paths[start:min(start+driver.MaxReads, len(paths))], nodes[start:])
@@ -75,10 +76,11 @@ func (s *Session) getBatch(ctx context.Context, reader driver.BatchReader, paths
 			return &OpError{Op: "get", Path: path, Err: err}
 		}
 	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(full)))
 	var found map[string]driver.Node
 	var declined error
 	err = s.read(ctx, "get", paths[0], func(ctx context.Context, _ string) (err error) {
-		if found, err = reader.GetMany(ctx, full); errors.Is(err, errors.ErrUnsupported) {
+		if found, err = reader.GetMany(ctx, distinct); errors.Is(err, errors.ErrUnsupported) {
 			declined, err = err, nil
 		}
 		return err

@@ -78,7 +78,7 @@ func (r *treeReader) readData(ctx context.Context, level dueReads) error {
 		if err := r.watches.cover(ctx, paths, driver.WatchNode); err != nil {
 			return err
 		}
-		nodes, err := r.session.getMany(ctx, paths)
+		nodes, err := r.session.GetMany(ctx, paths)
 		if err != nil {
 			return err
 		}

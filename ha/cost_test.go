@@ -141,9 +141,9 @@ func TestCostOfFinishingAJobDoesNotGrowWithTheCluster(t *testing.T) {
 		})
 		return c
 	}
-	want := cost{roundTrips: 30, requests: 47, bucketRequests: 6}
+	want := cost{roundTrips: 30, requests: 46, bucketRequests: 6}
 	assert.Equal(t, want, finish(2, 2))
 	assert.Equal(t, want, finish(30, 2))
-	want.requests += 28 * 7 // Each further checkpoint costs requests, but no round trip.
+	want.requests += 28 * 6 // Each further checkpoint costs requests, but no round trip.
 	assert.Equal(t, want, finish(2, 30))
 }

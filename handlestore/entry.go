@@ -69,9 +69,13 @@ func (s *core) read(ctx context.Context, name string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
+	return recordOf(name, node), nil
+}
+
+func recordOf(name string, node coord.Node) record {
 	r := record{name: name, node: node}
 	r.handle, r.marked, r.corrupt = format.DecodeEntry(node.Data, node.Children)
-	return r, nil
+	return r
 }
 
 // readLive takes a marked entry for absent, and a damaged one for an error.

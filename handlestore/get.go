@@ -128,10 +128,22 @@ func (s *core) readAll(ctx context.Context) (records []record, present []string,
 	return records, present, s.join(ctx, errs)
 }
 
+// readEach is read for many names.
 func (s *core) readEach(ctx context.Context, names []string) ([]record, []error) {
-	records := make([]record, len(names))
-	return records, async.Each(len(names), func(i int) (err error) {
-		records[i], err = s.read(ctx, names[i])
-		return err
+	records, paths := make([]record, len(names)), make([]string, len(names))
+	for i, name := range names {
+		paths[i] = s.nodes.Entry(name)
+	}
+	nodes, err := s.session.GetMany(ctx, paths)
+	return records, async.Each(len(names), func(i int) (entryErr error) {
+		switch {
+		case err != nil: // Single reads tell which entries are at fault.
+			records[i], entryErr = s.read(ctx, names[i])
+		case nodes[i].Exists:
+			records[i] = recordOf(names[i], nodes[i])
+		default:
+			entryErr = coord.ErrNotFound
+		}
+		return entryErr
 	})
 }

@@ -1,12 +1,15 @@
 package handlestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/format"
 )
 
@@ -44,6 +47,8 @@ const (
 	// exactRounds is how many listings are tried for one that needs no further lock.
 	exactRounds = 3
 	maxRounds   = 100
+	// partSize fills both its commits and its reads.
+	partSize = 200
 )
 
 var errTooMuchChurn = fmt.Errorf("each of %d listings had an entry that was removed before it could be locked; pause the stores that add and remove, or use List", maxRounds)
@@ -68,17 +73,22 @@ func (g *getAll) run(ctx context.Context) ([]record, error) {
 	}
 	isUnlocked := func(name string) bool { _, locked := g.locked[name]; return !locked }
 	for pending, round := names, 1; err == nil; round++ {
-		if err = g.lock(ctx, pending); err != nil {
+		var listing []string
+		if listing, err = g.lockAndList(ctx, pending, round <= exactRounds); err != nil {
 			break
 		}
-		if round > exactRounds && !slices.ContainsFunc(pending, isUnlocked) {
+		lockedAll := !slices.ContainsFunc(pending, isUnlocked)
+		if round > exactRounds && lockedAll {
 			return g.result(names), nil
 		}
 		if round == maxRounds {
 			return nil, errTooMuchChurn
 		}
-		if names, err = s.nodeNames(ctx); err != nil {
-			break
+		if names = listing; !lockedAll {
+			// What could not be locked has to be read before the listing.
+			if names, err = s.nodeNames(ctx); err != nil {
+				break
+			}
 		}
 		if pending, err = g.unaccounted(ctx, names); err == nil && len(pending) == 0 {
 			return g.result(names), nil
@@ -87,18 +97,59 @@ func (g *getAll) run(ctx context.Context) ([]record, error) {
 	return nil, err
 }
 
-// lock locks and reads the names.
-func (g *getAll) lock(ctx context.Context, names []string) error {
+// part is some names that are locked and then read.
+type part struct {
+	names, taken       []string
+	records            []record
+	lockErrs, readErrs []error
+}
+
+// lockAndList locks and reads the names, in parts so that the server locks one while
+// another is decoded. If list is set and every lock is taken, it lists the store during
+// the last reads.
+func (g *getAll) lockAndList(ctx context.Context, names []string, list bool) (listing []string, _ error) {
 	s := g.store
-	lockErrs, taken := s.lockEach(ctx, names)
-	g.taken = append(g.taken, taken...)
-	for _, err := range lockErrs {
+	var parts []*part
+	for chunk := range slices.Chunk(names, partSize) {
+		parts = append(parts, &part{names: chunk})
+	}
+	var locking sync.WaitGroup
+	locking.Add(len(parts))
+	err := async.All(
+		func() error {
+			return async.ForEach(len(parts), func(i int) error { return parts[i].lockAndRead(ctx, s, locking.Done) })
+		},
+		func() (err error) {
+			locking.Wait()
+			if list && !slices.ContainsFunc(parts, func(p *part) bool { return cmp.Or(p.lockErrs...) != nil }) {
+				listing, err = s.nodeNames(ctx)
+			}
+			return err
+		})
+	for _, p := range parts {
+		if g.taken = append(g.taken, p.taken...); err == nil {
+			err = g.account(ctx, p)
+		}
+	}
+	return listing, err
+}
+
+func (p *part) lockAndRead(ctx context.Context, s *core, locked func()) error {
+	p.lockErrs, p.taken = s.lockEach(ctx, p.names)
+	locked()
+	for _, err := range p.lockErrs {
 		if err != nil && !errors.Is(err, coord.ErrNotFound) {
 			return err
 		}
 	}
-	records, errs := s.readEach(ctx, names)
-	for i, r := range records {
+	p.records, p.readErrs = s.readEach(ctx, p.names)
+	return nil
+}
+
+// account sorts a part's entries into the locked and the unlockable.
+func (g *getAll) account(ctx context.Context, p *part) error {
+	s, names, errs := g.store, p.names, p.readErrs
+	for i, r := range p.records {
 		if errs[i] == nil {
 			r, errs[i] = s.recheckMark(ctx, r)
 		}
@@ -109,7 +160,7 @@ func (g *getAll) lock(ctx context.Context, names []string) error {
 			s.forget(names[i])
 		case errs[i] != nil:
 			return errs[i]
-		case lockErrs[i] == nil && !r.marked:
+		case p.lockErrs[i] == nil && !r.marked:
 			g.locked[r.name] = r
 			s.remember(r.name, r.version())
 		default:

@@ -48,7 +48,7 @@ func TestSequentialRequests(t *testing.T) {
 		}
 		require.NoError(w, p.ReleaseAll(w.ctx))
 		getAll := func() error { _, err := p.GetAllAndLock(w.ctx); return err }
-		expect("GetAllAndLock", 4, 0, getAll)
+		expect("GetAllAndLock", 3, 0, getAll)
 		expect("ReleaseAll", 1, 0, func() error { return p.ReleaseAll(w.ctx) })
 		expect("Names", 2, 0, func() error { _, err := p.Names(w.ctx); return err })
 
@@ -56,6 +56,19 @@ func TestSequentialRequests(t *testing.T) {
 		p = w.process()
 		require.NoError(w, p.session.EnsurePath(w.ctx, "/s"))
 		p.coord.Delay(faults.When{Ops: faults.Calls | faults.Receipt}, tick)
-		expect("a session's first GetAllAndLock", 5, 0, getAll)
+		expect("a session's first GetAllAndLock", 4, 0, getAll)
+	})
+}
+
+func TestRecoveryOfAThousandEntriesSharesRequests(t *testing.T) {
+	inWorld(t, func(w *world) {
+		writer, reader := w.process(), w.process()
+		for i := range 1000 {
+			writer.add(fmt.Sprint("entry-", i))
+		}
+		entries, err := reader.GetAllAndLock(w.ctx)
+		require.NoError(w, err)
+		assert.Len(w, entries, 1000)
+		assert.Equal(w, []int{2, 25, 20}, []int{reader.coord.Count(faults.List), reader.coord.Count(faults.Commit), reader.coord.Count(faults.Get)})
 	})
 }

@@ -11,19 +11,24 @@ import (
 const width = 256
 
 // Each calls do(0) to do(n-1) concurrently, and returns their errors by index.
+//
+// Each worker starts the next, which runs only once a processor is free. So calls
+// that wait get many goroutines, and calls that compute get few.
 func Each(n int, do func(i int) error) []error {
 	errs := make([]error, n)
 	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+	var workers sync.WaitGroup
+	var work func(worker int)
+	work = func(worker int) {
+		i := int(next.Add(1)) - 1
+		if worker < width && i+1 < n {
+			workers.Go(func() { work(worker + 1) })
+		}
+		for ; i < n; i = int(next.Add(1)) - 1 {
 			errs[i] = do(i)
 		}
 	}
-	var workers sync.WaitGroup
-	for range min(n, width) - 1 {
-		workers.Go(work)
-	}
-	work()
+	work(1)
 	workers.Wait()
 	return errs
 }

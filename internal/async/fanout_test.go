@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -15,6 +17,14 @@ func TestEachVisitsEveryIndexOnce(t *testing.T) {
 		Each(n, func(i int) error { visits[i]++; return nil })
 		assert.Equal(t, slices.Repeat([]int{1}, n), visits)
 	}
+}
+
+func TestEachGivesCallsThatWaitItsFullWidth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		Each(2*width+1, func(int) error { return Sleep(t.Context(), time.Second) })
+		assert.Equal(t, 3*time.Second, time.Since(began))
+	})
 }
 
 func TestBatchesSplitsOnlyWhenAnItemIsAtFault(t *testing.T) {

@@ -1,0 +1,52 @@
+package coord_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/coord"
+	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/coord/faults"
+	"github.com/holdfast/holdfast/coord/memfake"
+)
+
+func TestGetManyAnswersAsGetDoes(t *testing.T) {
+	s := newSession(t, memfake.New())
+	commit(t, s, coord.Create("/a", []byte("1")), coord.Create("/a/b", nil))
+	a, b := get(t, s, "/a"), get(t, s, "/a/b")
+	for _, test := range []struct {
+		paths []string
+		want  []coord.Node
+	}{
+		{nil, []coord.Node{}},
+		{[]string{"/absent"}, []coord.Node{{}}},
+		{[]string{"/a/b", "/absent", "/a", "/a/b"}, []coord.Node{b, {}, a, b}},
+		{[]string{"/a", "/"}, []coord.Node{a, get(t, s, "/")}},
+	} {
+		nodes, err := s.GetMany(t.Context(), test.paths)
+		require.NoError(t, err)
+		assert.Equal(t, test.want, nodes)
+	}
+	_, err := s.GetMany(t.Context(), []string{"/a", "no slash"})
+	assert.ErrorIs(t, err, coord.ErrInvalid)
+}
+
+func TestGetManySharesRequestsAndNamesARefusedNode(t *testing.T) {
+	injector := faults.New()
+	s := newSession(t, memfake.New(), coord.WithWrapper(injector.Wrap))
+	paths := make([]string, 2*driver.MaxReads+1)
+	for i := range paths {
+		paths[i] = fmt.Sprintf("/n%03d", i)
+	}
+	_, err := s.GetMany(t.Context(), paths)
+	require.NoError(t, err)
+	assert.Equal(t, 3, injector.Count(faults.Get))
+
+	injector.Refuse(faults.When{Ops: faults.Get, Path: "n070"}, driver.Denied)
+	_, err = s.GetMany(t.Context(), paths)
+	assert.ErrorIs(t, err, coord.ErrDenied)
+	assert.ErrorContains(t, err, "/n070")
+}
