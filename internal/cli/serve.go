@@ -48,7 +48,11 @@ func (a *app) serveEtcd(ctx context.Context, s settings, dir, listen string) err
 	if dir == "" && s.embeddedDir() != "" && s.coord.Path != "/" {
 		root = s.coord.Path
 	}
-	server, err := embedded.Start(ctx, embedded.Config{Dir: cmp.Or(dir, s.embeddedDir(), defaultEtcdDir), Logger: a.logger()})
+	dir, err := location.ExpandHome(cmp.Or(dir, s.embeddedDir(), defaultEtcdDir))
+	if err != nil {
+		return err
+	}
+	server, err := embedded.Start(ctx, embedded.Config{Dir: dir, Logger: a.logger()})
 	if err != nil {
 		return err
 	}

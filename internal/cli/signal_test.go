@@ -123,6 +123,14 @@ func TestServeEtcdSharesTheDefaultData(t *testing.T) {
 	assert.Equal(t, "shared", shell{t: t}.ok("get", "notes", "--coord", url+longTimeouts, "--storage", filepath.Join(dir, defaultStorage)))
 }
 
+func TestServeEtcdFindsADirectoryBelowHome(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	embeddedIn(t, home).put("notes", "shared")
+	url := startProgram(t, t.TempDir(), "env", "HOME="+home, "holdfast", "serve", "etcd", "--listen", "0", "--coord", "embedded:///?dir=~/"+defaultEtcdDir).line()
+	assert.Equal(t, "shared", shell{t: t}.ok("get", "notes", "--coord", url+longTimeouts, "--storage", filepath.Join(home, defaultStorage)))
+}
+
 // withFileLimit runs the command where no file can grow past a few kilobytes.
 func withFileLimit(t *testing.T, dir string, args ...string) outcome {
 	return startProgram(t, dir, "sh", append([]string{"-c", `ulimit -f 16 && exec holdfast "$@"`, "sh"}, args...)...).wait()
