@@ -2,7 +2,6 @@ package handlestore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/holdfast/holdfast/coord"
@@ -149,16 +148,17 @@ func (s *Store[T]) Holders(ctx context.Context, name string) (owners []string, e
 	if err != nil {
 		return nil, err
 	}
-	nodes := make([]coord.Node, len(ids))
-	errs := async.Each(len(ids), func(i int) (err error) {
-		nodes[i], err = s.session.Get(ctx, s.nodes.Locks(name)+"/"+ids[i])
-		return err
-	})
-	for i, err := range errs {
-		if err == nil {
-			owners = append(owners, string(nodes[i].Data))
-		} else if !errors.Is(err, coord.ErrNotFound) {
-			return nil, fmt.Errorf("read a lock: %w", err)
+	paths := make([]string, len(ids))
+	for i, id := range ids {
+		paths[i] = s.nodes.Locks(name) + "/" + id
+	}
+	nodes, err := s.session.GetMany(ctx, paths)
+	if err != nil {
+		return nil, fmt.Errorf("read a lock: %w", err)
+	}
+	for _, node := range nodes {
+		if node.Exists {
+			owners = append(owners, string(node.Data))
 		}
 	}
 	return owners, nil

@@ -67,15 +67,12 @@ func (t *Topology) View(ctx context.Context) (_ View, err error) {
 		return View{}, err
 	}
 	paths := read.paths(t.dirs()...)
-	nodes := make([]coord.Node, len(paths))
-	for i, err := range async.Each(len(paths), func(i int) (err error) {
-		nodes[i], err = t.session.Get(ctx, paths[i])
-		return err
-	}) {
-		if err != nil && !errors.Is(err, coord.ErrNotFound) {
-			return View{}, err
-		}
-		read.nodes[paths[i]] = nodes[i]
+	nodes, err := t.session.GetMany(ctx, paths)
+	if err != nil {
+		return View{}, err
+	}
+	for i, path := range paths {
+		read.nodes[path] = nodes[i]
 	}
 	return t.view(read), nil
 }
