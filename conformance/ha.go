@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,18 +23,19 @@ const haCluster = "main"
 func haProperties() []property {
 	return []property{
 		randomized("NewestCheckpointIsRecoveredAndIDsGrow", 400, newestCheckpointIsRecovered),
-		scenario("DeposedLeadersChangeNothing", deposedLeadersChangeNothing),
-		scenario("InterruptedJobCleanupIsFinished", interruptedJobCleanupIsFinished),
-		scenario("InterruptedClusterRemovalIsFinished", interruptedClusterRemovalIsFinished),
-		scenario("LateDeleteSparesALaterPut", lateDeleteSparesALaterPut),
-		scenario("LateRemovalSparesALaterCluster", lateRemovalSparesALaterCluster),
-		scenario("LocksGoWithTheTerm", locksGoWithTheTerm),
-		scenario("FinishedJobsLeaveNothing", func(w *world) { finishedJobsLeaveNothing(w, w.sized(1000, 10)) }),
+		scenario("DeposedLeadersChangeNothing", deposedLeadersChangeNothing).alsoInline(),
+		scenario("InterruptedJobCleanupIsFinished", interruptedJobCleanupIsFinished).alsoInline(),
+		scenario("InterruptedClusterRemovalIsFinished", interruptedClusterRemovalIsFinished).sometimesInline(),
+		scenario("LateDeleteSparesALaterPut", lateDeleteSparesALaterPut).alsoInline(),
+		scenario("LateRemovalSparesALaterCluster", lateRemovalSparesALaterCluster).sometimesInline(),
+		scenario("LocksGoWithTheTerm", locksGoWithTheTerm).alsoInline(),
+		scenario("FinishedJobsLeaveNothing", func(w *world) { finishedJobsLeaveNothing(w, w.sized(1000, 10)) }).sometimesInline(),
 	}
 }
 
 // openCluster returns a cluster that is closed when the case ends.
 func (p *process) openCluster(id string, options ha.Options) *ha.Cluster {
+	options.InlineBytes = cmp.Or(options.InlineBytes, p.inlineBytes(clusterInlineBytes))
 	cluster, err := ha.Open(p.world.ctx, p.client, p.Bucket, id, options)
 	require.NoError(p.world, err)
 	p.world.cleanup(func() { _ = cluster.Close() })

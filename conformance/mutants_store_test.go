@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -125,6 +126,24 @@ var storeMutants = []mutant{
 	{
 		name: "a long blob is cut short", caughtBy: []string{storeModel, interleaved},
 		bucket: func(b blob.Bucket) blob.Bucket { return truncating{b} },
+	},
+	{
+		name: "a replace by an inline value keeps the old handle", caughtBy: []string{storeModel, interleaved},
+		session: rewrite(func(ops []driver.Op) {
+			if last := &ops[len(ops)-1]; last.Kind == driver.Set && bytes.Contains(last.Data, []byte(`"data"`)) {
+				last.Kind, last.Data = driver.Check, nil
+			}
+		}),
+	},
+	{
+		name: "an inline value is left out of its handle", caughtBy: []string{storeModel, "handlestore/SurvivesACrashAtEachStep", "ha/InterruptedJobCleanupIsFinished"},
+		session: rewrite(func(ops []driver.Op) {
+			for i, op := range ops {
+				if head, _, isInline := bytes.Cut(op.Data, []byte(`,"data"`)); isInline && bytes.HasPrefix(head, []byte(`{"v":2`)) {
+					ops[i].Data = append(slices.Clip(head), '}')
+				}
+			}
+		}),
 	},
 }
 

@@ -49,6 +49,7 @@ func (h *holder) openStore() {
 	var err error
 	h.store, err = handlestore.New(h.session, handlestore.Bytes(), handlestore.Config{
 		Path: storePath, Bucket: h.Bucket, Prefix: storePrefix, Owner: h.owner, Guards: h.guards,
+		InlineBytes: h.inlineBytes(holderInlineBytes),
 	})
 	require.NoError(h.world, err)
 }
@@ -143,7 +144,7 @@ func (a auditor) valuesOf(entries []storeEntry) map[string]int {
 			continue
 		}
 		values[e.Name] = int(e.Size)
-		data, err := a.readBlob(e.Key)
+		data, err := a.readValue(e)
 		if errors.Is(err, blob.ErrNotFound) {
 			unchanged := func(now storeEntry) bool { return now.Key == e.Key && !now.Marked }
 			require.False(a, slices.ContainsFunc(a.list(), unchanged), "entry %q points to a blob that is gone", e.Name)
@@ -155,8 +156,12 @@ func (a auditor) valuesOf(entries []storeEntry) map[string]int {
 	return values
 }
 
-func (a auditor) readBlob(key string) ([]byte, error) {
-	r, err := a.bucket.Get(a.ctx, key)
+// readValue fetches a blob from the bucket itself, so that the store cannot explain its loss away.
+func (a auditor) readValue(e storeEntry) ([]byte, error) {
+	if e.Key == "" {
+		return e.Value(a.ctx)
+	}
+	r, err := a.bucket.Get(a.ctx, e.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +176,9 @@ func (a auditor) requireExactly(want map[string]int) {
 	require.Len(a, entries, len(want), "an entry is left marked")
 	var named []string
 	for _, e := range entries {
-		named = append(named, e.Key)
+		if e.Key != "" {
+			named = append(named, e.Key)
+		}
 	}
 	slices.Sort(named)
 	require.Equal(a, named, a.keys(), "the blobs that entries name, and those in the bucket")

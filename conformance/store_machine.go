@@ -192,7 +192,7 @@ func (m *storeMachine) read(_ *holder, step storeStep) {
 	switch value, err := entry.Value(m.ctx); {
 	case entry.Name == "":
 		require.ErrorIs(m, err, coord.ErrInvalid)
-	case isCurrent:
+	case isCurrent, entry.Key == "": // An inline value came with the entry.
 		require.NoError(m, err)
 		require.Equal(m, payload(int(entry.Size)), value)
 	case m.values[step.name] == 0:

@@ -37,6 +37,8 @@ type world struct {
 	root    string
 	// random follows the case's seed. It is not safe for concurrent use.
 	random *rand.Rand
+	// inline makes the case's holders and clusters keep small values inside their handles.
+	inline bool
 	// observer and bucket suffer no faults.
 	observer *coord.Session
 	bucket   blob.Bucket
@@ -71,7 +73,10 @@ func runInWorld(harness Harness, bucket blob.Bucket, seed uint64, body func(*wor
 
 // subcase runs body in a world of its own. If that fails, so does w, but it goes on.
 func (w *world) subcase(name string, body func(*world)) (passed bool) {
-	sub := runInWorld(w.harness, w.wholeBucket, w.random.Uint64(), body)
+	sub := runInWorld(w.harness, w.wholeBucket, w.random.Uint64(), func(sub *world) {
+		sub.inline = w.inline
+		body(sub)
+	})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for kind, count := range sub.fired {
