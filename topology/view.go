@@ -3,13 +3,11 @@ package topology
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"reflect"
 	"slices"
 
-	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
