@@ -62,8 +62,7 @@ type Place struct {
 	refused   bool // and one does
 	alone     bool // as of its last listing
 
-	triedTicket bool
-	ticket      string // the path of its ticket, if that may exist
+	ticket string // the path of its ticket, if that may exist
 
 	rivals []rival
 }

@@ -18,8 +18,17 @@ type rival struct {
 	name, id string
 	// revision is no later than the node's creation, and 0 if nothing is known.
 	revision coord.Revision
+	exact    bool // the revision is that of the creation
 	ahead    bool // for certain
 }
+
+func isUnsure(r rival) bool    { return !r.ahead }
+func isInexact(r rival) bool   { return !r.exact }
+func isUnordered(r rival) bool { return r.revision == 0 }
+
+// fewReads is how many nodes a waiter reads rather than look for their tickets. A holder
+// that never waited has none.
+const fewReads = 2
 
 // findRivals takes the first listing, and any from before the place joined.
 func (p *Place) findRivals(names, earlier []string) {
@@ -54,7 +63,7 @@ func (p *Place) applyTickets(names []string) {
 	}
 	for i, r := range p.rivals {
 		if revision, ok := created[r.id]; ok {
-			p.rivals[i].revision, p.rivals[i].ahead = revision, revision < p.token
+			p.rivals[i].revision, p.rivals[i].exact, p.rivals[i].ahead = revision, true, revision < p.token
 		}
 	}
 	p.sortRivals()
@@ -64,7 +73,7 @@ func (p *Place) applyTickets(names []string) {
 func (p *Place) applyNode(r *rival, node coord.Node) {
 	// A lasting node is no waiter, and would never make way.
 	if r.ahead = node.Ephemeral && node.Created < p.token; r.ahead {
-		r.revision = node.Created
+		r.revision, r.exact = node.Created, true
 	} else {
 		r.revision = p.token
 	}
@@ -102,13 +111,22 @@ func (p *Place) pathOf(r rival) string { return p.queue.site.Dir() + "/" + r.nam
 // Blocked tells whether the place has to wait, as of its last listing. It reads only as
 // many nodes as it takes to be sure.
 func (p *Place) Blocked(ctx context.Context) (bool, error) {
-	for batch := 1; p.mayBeBlocked(); batch *= 2 {
-		unsure := p.pick(func(r rival) bool { return !r.ahead })
+	for batch, ticketsHelp := 1, true; p.mayBeBlocked(); {
+		unsure := p.pick(isUnsure)
 		missing := p.queue.capacity() - (len(p.rivals) - len(unsure))
-		if missing <= 0 {
+		var err error
+		switch {
+		case missing <= 0:
 			return true, nil
+		case batch > 1 && ticketsHelp && len(unsure) > missing+fewReads:
+			// One was behind, so many have joined at once, and are still making their tickets.
+			err = p.readTickets(ctx)
+			ticketsHelp = len(p.pick(isUnsure)) < len(unsure)
+		default:
+			err = p.read(ctx, unsure[:min(max(batch, missing), len(unsure))])
+			batch *= 2
 		}
-		if err := p.read(ctx, unsure[:min(max(batch, missing), len(unsure))]); err != nil {
+		if err != nil {
 			return false, err
 		}
 	}

@@ -3,15 +3,12 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
 )
-
-// maxUnorderedReads is how many nodes with neither a revision nor a ticket a waiter reads
-// to find the nearest. A holder that never waited is one.
-const maxUnorderedReads = 2
 
 // Wait returns once the place holds. For an election that is no proof that its node still
 // exists: the winner's next commit is.
@@ -46,31 +43,40 @@ func (p *Place) Wait(ctx context.Context) error {
 	return err
 }
 
-func isUnordered(r rival) bool { return r.revision == 0 }
-
+// findNearest sorts the nearest rival last, and sees to it that later waiters sort the
+// place after its rivals.
 func (p *Place) findNearest(ctx context.Context) error {
-	if p.name.Revision == 0 {
+	sortsLater := func(r rival) bool { return r.revision >= coord.Revision(p.name.Revision) }
+	// In a busy queue, these are the few who have joined just behind.
+	if later := p.pick(func(r rival) bool { return sortsLater(r) && !r.ahead }); p.name.Revision > 0 && len(later) <= fewReads {
+		if err := p.read(ctx, later); err != nil || !p.mayBeBlocked() {
+			return err
+		}
+	}
+	misplaced := slices.ContainsFunc(p.rivals, sortsLater)
+	if misplaced {
 		if err := p.makeTicket(ctx); err != nil {
 			return err
 		}
 	}
-	if len(p.pick(isUnordered)) > maxUnorderedReads {
+	if len(p.pick(isUnordered)) > fewReads || misplaced && len(p.pick(isInexact)) > fewReads {
 		// This comes after its own ticket, so that those who joined with it have made theirs.
 		if err := p.readTickets(ctx); err != nil {
 			return err
 		}
 	}
-	if unordered := p.pick(isUnordered); len(unordered) <= maxUnorderedReads && len(p.rivals) > 1 {
+	if unordered := p.pick(isUnordered); len(unordered) <= fewReads && len(p.rivals) > 1 {
 		return p.read(ctx, unordered)
+	}
+	if misplaced && p.queue.capacity() == 1 {
+		// A watch on one who is behind would be wasted.
+		_, err := p.Blocked(ctx)
+		return err
 	}
 	return nil
 }
 
 func (p *Place) makeTicket(ctx context.Context) error {
-	if p.triedTicket {
-		return nil
-	}
-	p.triedTicket = true
 	p.ticket = p.queue.site.Path + "/" + format.QueueName{ID: p.name.ID, Revision: int64(p.token), Role: format.Ticket}.String()
 	_, err := p.Commit(ctx, coord.Guard(p.path), coord.CreateEphemeral(p.ticket, nil))
 	if err != nil && !errors.Is(err, coord.ErrOutcomeUnknown) {
@@ -94,12 +100,6 @@ func (p *Place) watchNearest(ctx context.Context) error {
 		p.applyNode(nearest, node)
 		if !nearest.ahead || p.queue.capacity() > 1 && string(node.Data) == format.Held {
 			break
-		}
-		if node.Created > coord.Revision(p.name.Revision) {
-			// By their names, later waiters would take the rival for the last.
-			if err := p.makeTicket(ctx); err != nil {
-				return err
-			}
 		}
 	}
 	holds := nearest.ahead
@@ -143,9 +143,29 @@ func (p *Place) watchHolders(ctx context.Context) error {
 		}
 		p.alone = len(names) == 1
 		p.keepListed(names)
-		if blocked, err := p.Blocked(ctx); !blocked {
+		if first, err := p.isFirstWaiter(ctx); !first {
 			return err
 		}
 	}
 	return ErrEvicted
+}
+
+// isFirstWaiter reports false if the place may hold, or has a nearer rival than the holder
+// that it took for the nearest. If all such places watched the holders, each release
+// would wake them all.
+func (p *Place) isFirstWaiter(ctx context.Context) (bool, error) {
+	if !p.mayBeBlocked() {
+		return false, nil
+	}
+	holder := p.rivals[len(p.rivals)-1].name
+	readNodes := func(ctx context.Context) error { return p.read(ctx, p.pick(isInexact)) }
+	for _, learn := range []func(context.Context) error{p.readTickets, readNodes} {
+		if len(p.rivals) == p.queue.capacity() || !slices.ContainsFunc(p.rivals, isInexact) {
+			break
+		}
+		if err := learn(ctx); err != nil || !p.mayBeBlocked() || p.rivals[len(p.rivals)-1].name != holder {
+			return false, err
+		}
+	}
+	return p.Blocked(ctx)
 }
