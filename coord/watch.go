@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast/holdfast/coord/driver"
 	"github.com/holdfast/holdfast/internal/async"
+	"github.com/holdfast/holdfast/internal/oneshot"
 )
 
 // Watch yields a node's state now, and again when it is created, set or deleted.
@@ -93,6 +94,9 @@ func (w watcher[T]) follow(ctx context.Context, emit func(T) bool) (lost bool, _
 		}
 		select {
 		case _, open := <-hints:
+			if oneshot.IsAsked(ctx) {
+				return false, nil
+			}
 			if !open {
 				return true, nil
 			}

@@ -101,3 +101,38 @@ func TestLocksAndElectionsShareOneSession(t *testing.T) {
 		assert.Equal(w, 1, w.faults.Count(faults.Connect))
 	})
 }
+
+func TestABusyMutexPassesOnInTwoRoundTrips(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const contenders, rounds = 8, 3
+		type holder struct {
+			*lock.Hold
+			lock *lock.Lock
+		}
+		holds := make(chan holder, contenders)
+		contend := func(l *lock.Lock) {
+			if hold, err := l.Acquire(w.ctx); err == nil { // It fails when the test ends.
+				holds <- holder{hold, l}
+			}
+		}
+		quiet := func() { time.Sleep(20 * intercept.RoundTrip) }
+		for range contenders {
+			go contend(lock.NewMutex(w.session(), "/l"))
+			quiet()
+		}
+		hold := <-holds
+		for i := range rounds * contenders {
+			before, start := w.faults.Count(faults.Calls), time.Now()
+			require.NoError(w, hold.Release(w.ctx))
+			last := hold.lock
+			hold = <-holds
+			roundTrips := int(time.Since(start) / intercept.RoundTrip)
+			go contend(last)
+			quiet()
+			if i > contenders {
+				assert.Equal(w, 2, roundTrips, "the release, and the next holder's listing")
+				assert.Equal(w, 7, w.faults.Count(faults.Calls)-before, "those, and a commit, two listings, a watch and a read to join again")
+			}
+		}
+	}, coord.WithWrapper(intercept.Wrapper(intercept.Delay)))
+}

@@ -26,21 +26,22 @@ func (p *Place) Leave(ctx context.Context, with ...string) (present bool, _ erro
 	for _, path := range with {
 		ops = append(ops, coord.Delete(path, coord.AnyVersion))
 	}
-	removals := p.removals(ctx)
+	// With either, the commit leaves nothing to clean up.
+	hoped := slices.Concat(p.removals(ctx), p.successorCheck())
 	for {
-		revision, err := session.Commit(ctx, slices.Concat(ops, removals)...)
+		revision, err := session.Commit(ctx, slices.Concat(ops, hoped)...)
 		failed, blamed := errors.AsType[*coord.OpError](err)
 		switch {
 		case err == nil:
 			q.left.Store(int64(revision))
-			if len(removals) == 0 {
+			if len(hoped) == 0 {
 				p.removeUnused(ctx)
 			}
 			return true, nil
 		case failure.At(err, p.path, coord.ErrNotFound):
 			return false, p.leaveEvicted(ctx)
-		case len(removals) > 0 && (!blamed || failed.Index >= len(ops)):
-			removals = nil // Somebody else has come.
+		case len(hoped) > 0 && (!blamed || failed.Index >= len(ops)):
+			hoped = nil // Somebody has come or gone.
 		case blamed && errors.Is(err, coord.ErrNotFound):
 			ops = slices.Delete(ops, failed.Index, failed.Index+1)
 		default:

@@ -114,6 +114,16 @@ func (p *Place) removals(ctx context.Context) []coord.Op {
 	return []coord.Op{removeDir}
 }
 
+// successorCheck returns an op with which a mutex's holder proves that another stays to
+// remove the path. All the others in its last listing were waiting for it.
+func (p *Place) successorCheck() []coord.Op {
+	q := p.queue
+	if q.isElection() || q.capacity() > 1 || p.name.Role == format.Shared || p.mayBeBlocked() || p.other == "" {
+		return nil
+	}
+	return []coord.Op{coord.Check(q.site.Dir()+"/"+p.other, coord.AnyVersion)}
+}
+
 // readPath tells whether a lock made the path, and so what will be left of it when idle.
 func (q *Queue) readPath(ctx context.Context) (_ coord.Node, own bool, _ error) {
 	node, err := q.site.Session.Get(ctx, q.site.Path)

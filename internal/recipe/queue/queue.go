@@ -58,9 +58,10 @@ type Place struct {
 	unsettled bool // one of its commits has an unknown outcome
 	madeDir   bool
 	madePath  bool
-	checked   bool // it has looked whether another kind or library uses the path
-	refused   bool // and one does
-	alone     bool // as of its last listing
+	checked   bool   // it has looked whether another kind or library uses the path
+	refused   bool   // and one does
+	alone     bool   // as of its last listing
+	other     string // another node in that listing
 
 	ticket string // the path of its ticket, if that may exist
 

@@ -20,6 +20,7 @@ type rival struct {
 	revision coord.Revision
 	exact    bool // the revision is that of the creation
 	ahead    bool // for certain
+	watched  bool
 }
 
 func isUnsure(r rival) bool    { return !r.ahead }
@@ -139,8 +140,17 @@ func (p *Place) listDir(ctx context.Context) ([]string, error) {
 	if err == nil && !contains(names, p.nodeName()) {
 		return nil, ErrEvicted
 	}
-	p.alone = len(names) == 1
+	p.noteCompany(names)
 	return names, err
+}
+
+// noteCompany takes a listing of the directory.
+func (p *Place) noteCompany(names []string) {
+	p.alone, p.other = len(names) == 1, ""
+	own := p.nodeName()
+	if i := slices.IndexFunc(names, func(name string) bool { return name != own }); i >= 0 {
+		p.other = names[i]
+	}
 }
 
 // listBoth lists the directory and checks the path, in one round trip.

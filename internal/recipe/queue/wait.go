@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/format"
+	"github.com/holdfast/holdfast/internal/oneshot"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
 )
 
@@ -90,24 +91,31 @@ func (p *Place) makeTicket(ctx context.Context) error {
 
 // watchNearest returns when there is news of the nearest rival.
 func (p *Place) watchNearest(ctx context.Context) error {
-	nearest := &p.rivals[len(p.rivals)-1]
+	nearest, isSemaphore := &p.rivals[len(p.rivals)-1], p.queue.capacity() > 1
+	// A hint almost always means that the rival has left, and then a lock needs a listing
+	// anyway. But if this one has outlasted a hint, the next may be spurious too.
+	watching := ctx
+	if !p.queue.isElection() && !isSemaphore && !nearest.watched {
+		watching = oneshot.Watch(ctx)
+	}
+	nearest.watched = true
 	var last coord.Node
-	for node, err := range p.queue.site.Session.Watch(ctx, p.pathOf(*nearest)) {
+	for node, err := range p.queue.site.Session.Watch(watching, p.pathOf(*nearest)) {
 		if err != nil {
 			return err
 		}
 		last = node
 		p.applyNode(nearest, node)
-		if !nearest.ahead || p.queue.capacity() > 1 && string(node.Data) == format.Held {
+		if !nearest.ahead || isSemaphore && string(node.Data) == format.Held {
 			break
 		}
 	}
-	holds := nearest.ahead
+	wasAhead := nearest.ahead
 	p.sortRivals()
 	switch {
-	case holds:
+	case wasAhead && isSemaphore:
 		return p.watchHolders(ctx)
-	case !last.Exists:
+	case wasAhead, !last.Exists:
 		return p.listAgain(ctx)
 	}
 	_, err := p.Blocked(ctx) // Many more may be behind, and reading is quicker than watching each.
@@ -141,7 +149,7 @@ func (p *Place) watchHolders(ctx context.Context) error {
 		if !contains(names, p.nodeName()) {
 			break
 		}
-		p.alone = len(names) == 1
+		p.noteCompany(names)
 		p.keepListed(names)
 		if first, err := p.isFirstWaiter(ctx); !first {
 			return err

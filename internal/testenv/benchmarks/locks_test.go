@@ -80,16 +80,16 @@ func contenders(open func() contender) func(key string) error {
 
 func compareMutexes(b *testing.B, url string, openNative func() contender) {
 	ours, native := contenders(func() contender { return ourContender(b, url) }), contenders(openNative)
-	for _, warm := range []func(string) error{ours, native, ours, native} {
-		new(throughput).run(b, warm, mostGoroutines, 2*time.Second)
+	for _, warm := range []func(string) error{ours, native} {
+		new(throughput).run(b, warm, mostGoroutines, 3*time.Second)
 		new(throughput).run(b, warm, 1, time.Second/2)
 	}
 	// A run with waiters is longer, so that filling and draining the queue is a small part of it.
-	for _, c := range []struct{ contenders, slices int }{{1, 1}, {mostGoroutines, 10}} {
+	for _, c := range []struct{ contenders, slices int }{{1, 1}, {mostGoroutines, 25}} {
 		b.Run(fmt.Sprintf("contenders=%d", c.contenders), func(b *testing.B) {
 			var oursRate, nativeRate throughput
 			for b.Loop() {
-				for range turnsInARound / c.slices {
+				for range max(turnsInARound/c.slices, 6) {
 					oursRate.run(b, ours, c.contenders, time.Duration(c.slices)*slice)
 					nativeRate.run(b, native, c.contenders, time.Duration(c.slices)*slice)
 				}
