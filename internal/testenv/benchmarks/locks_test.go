@@ -4,13 +4,17 @@ package benchmarks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
@@ -69,29 +73,53 @@ func ourContender(b *testing.B, url string) contender {
 	}
 }
 
-// contenders returns a call for [throughput.run], with one contender for each goroutine.
-func contenders(open func() contender) func(key string) error {
-	all := map[string]contender{}
-	for i := range mostGoroutines {
-		all[key(i)] = open()
+// mutexRate is how often a mutex is held, over several runs.
+type mutexRate struct {
+	contenders []contender
+	throughput
+}
+
+// contend counts for d. It starts once everyone has held twice, so that it measures
+// handovers in a full queue, and neither filling nor draining it.
+func (m *mutexRate) contend(b *testing.B, d time.Duration) {
+	var holds atomic.Int64
+	var stopped atomic.Bool
+	var started, running sync.WaitGroup
+	started.Add(len(m.contenders))
+	for _, hold := range m.contenders {
+		running.Go(func() {
+			err := errors.Join(hold(), hold())
+			for started.Done(); err == nil && !stopped.Load(); holds.Add(1) {
+				err = hold()
+			}
+			assert.NoError(b, err)
+		})
 	}
-	return func(key string) error { return all[key]() }
+	started.Wait()
+	start, before := time.Now(), holds.Load()
+	time.Sleep(d)
+	m.calls.Add(holds.Load() - before)
+	m.elapsed += time.Since(start)
+	stopped.Store(true)
+	running.Wait()
 }
 
 func compareMutexes(b *testing.B, url string, openNative func() contender) {
-	ours, native := contenders(func() contender { return ourContender(b, url) }), contenders(openNative)
-	for _, warm := range []func(string) error{ours, native} {
-		new(throughput).run(b, warm, mostGoroutines, 3*time.Second)
-		new(throughput).run(b, warm, 1, time.Second/2)
+	var ours, native []contender
+	for range mostGoroutines {
+		ours, native = append(ours, ourContender(b, url)), append(native, openNative())
 	}
-	// A run with waiters is longer, so that filling and draining the queue is a small part of it.
-	for _, c := range []struct{ contenders, slices int }{{1, 1}, {mostGoroutines, 25}} {
+	for _, warm := range [][]contender{ours, native, ours[:1], native[:1]} {
+		(&mutexRate{contenders: warm}).contend(b, 2*time.Second)
+	}
+	// A run with waiters is longer, since filling the queue takes time.
+	for _, c := range []struct{ contenders, turns, slices int }{{1, turnsInARound, 1}, {mostGoroutines, 8, 8}} {
 		b.Run(fmt.Sprintf("contenders=%d", c.contenders), func(b *testing.B) {
-			var oursRate, nativeRate throughput
+			oursRate, nativeRate := mutexRate{contenders: ours[:c.contenders]}, mutexRate{contenders: native[:c.contenders]}
 			for b.Loop() {
-				for range max(turnsInARound/c.slices, 6) {
-					oursRate.run(b, ours, c.contenders, time.Duration(c.slices)*slice)
-					nativeRate.run(b, native, c.contenders, time.Duration(c.slices)*slice)
+				for range c.turns {
+					oursRate.contend(b, time.Duration(c.slices)*slice)
+					nativeRate.contend(b, time.Duration(c.slices)*slice)
 				}
 			}
 			b.ReportMetric(0, "ns/op")
