@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/holdfast/holdfast/coord/driver"
 )
 
@@ -20,7 +22,7 @@ func (s *session) Commit(ctx context.Context, ops []driver.Op) (int64, error) {
 		return 0, p.evidence.refusal(ops, nil)
 	}
 	seen := s.seen.Load()
-	reply, err := s.transact(ctx, p.request())
+	reply, err := s.send(ctx, p)
 	switch {
 	case isNoSpace(err):
 		return 0, s.explainNoSpace(ctx, ops[0], seen, err)
@@ -33,6 +35,30 @@ func (s *session) Commit(ctx context.Context, ops []driver.Op) (int64, error) {
 		s.lastDeleted.Store(&last.Path)
 	}
 	return reply.GetHeader().GetRevision(), nil
+}
+
+// trustedAfter is how many of a session's commits in a row must land before the next goes
+// without its evidence. By then the savings have paid for sending one again.
+const trustedAfter = 32
+
+// send returns a reply that has the evidence, unless it is a success. The server decodes
+// the evidence twice and logs it even then, which is a tenth of a small commit's time.
+func (s *session) send(ctx context.Context, p *plan) (*pb.TxnResponse, error) {
+	request := p.request()
+	if s.landed.Load() >= trustedAfter && !p.doomed && len(p.writes) > 0 {
+		reply, err := s.transact(ctx, &pb.TxnRequest{Compare: request.Compare, Success: request.Success})
+		if err != nil || reply.Succeeded {
+			return reply, err
+		}
+		s.landed.Store(0) // It wrote nothing, so the second transaction is the only one that can.
+	}
+	reply, err := s.transact(ctx, request)
+	if reply.GetSucceeded() && !p.doomed {
+		s.landed.Add(1)
+	} else {
+		s.landed.Store(0)
+	}
+	return reply, err
 }
 
 // explainNoSpace looks for proof that a commit refused for lack of space was not

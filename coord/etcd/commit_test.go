@@ -227,3 +227,28 @@ func TestAFullStoreTellsThatANodeExists(t *testing.T) {
 		return errorOf(s.Commit(ctx, []driver.Op{create("/a", "")}))
 	}))
 }
+
+func TestARunOfCommitsThatLandGoesWithoutEvidence(t *testing.T) {
+	server := startSpy(t)
+	s := openSession(t, driverFor(server.address))
+	commit(t, s, create("/a", ""))
+	send := func(ops ...driver.Op) (result string, transactions, reads int) {
+		server.drain()
+		_, err := s.Commit(testContext(t), ops)
+		methods, txn := server.drain()
+		return outcome(err), len(methods), len(txn.Failure)
+	}
+	for range 40 {
+		commit(t, s, set("/a", "", driver.AnyVersion))
+	}
+	_, _, reads := send(set("/a", "", 40))
+	assert.Zero(t, reads)
+	_, _, reads = send(check("/a", 41))
+	assert.Positive(t, reads, "without a read or a write, a member would answer from its own state")
+
+	for _, want := range []int{2, 1} {
+		result, transactions, _ := send(set("/a", "", 41), create("/absent/b", ""))
+		assert.Equal(t, "op 1: not found", result)
+		assert.Equal(t, want, transactions)
+	}
+}

@@ -21,6 +21,7 @@ type session struct {
 	lease   int64
 	timeout time.Duration
 	seen    atomic.Int64 // the newest revision in the reply to a transaction
+	landed  atomic.Int64 // commits since the last that was refused
 	// lastDeleted is the node that the latest commit to end in a Delete removed.
 	lastDeleted atomic.Pointer[string]
 
