@@ -29,8 +29,6 @@ type Kind struct {
 
 const electionDir = "latch"
 
-// The name ends like a node of Curator's, since the first release knows no kinds but
-// refuses to hold an election beside such a node.
 var kindDir = regexp.MustCompile(`^holdfast(\d{1,4})-([a-z]+)-latch-(\d{10})$`)
 
 // Dir returns the kind's directory below path.
