@@ -206,8 +206,9 @@ func (c *crowd) joinAtOnce() {
 	for i := range last {
 		c.join(i)
 	}
-	time.Sleep(time.Second)
+	time.Sleep(100 * time.Millisecond)
 	c.network.setSlow(false)
+	time.Sleep(2 * intercept.RoundTrip) // A request that is still on its way would pass for a quiet waiter.
 	synctest.Wait()
 	most, all := c.takeCounts()
 	c.Logf("joining at once: at most %d requests, %d in all", len(most), all)
