@@ -8,7 +8,7 @@ import (
 
 	"github.com/holdfast/holdfast/coord/driver"
 	"github.com/holdfast/holdfast/internal/async"
-	"github.com/holdfast/holdfast/internal/oneshot"
+	"github.com/holdfast/holdfast/internal/recipe/oneshot"
 )
 
 // Watch yields a node's state now, and again when it is created, set or deleted.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/format"
-	"github.com/holdfast/holdfast/internal/oneshot"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
+	"github.com/holdfast/holdfast/internal/recipe/oneshot"
 )
 
 // Wait returns once the place holds. For an election that is no proof that its node still

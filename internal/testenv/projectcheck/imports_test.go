@@ -12,7 +12,7 @@ import (
 // of earlier rows. A name that ends in "/..." also stands for the packages below it
 // that have no place of their own, which may depend on each other.
 var layers = [][]string{
-	{"coord/driver", "internal/async", "internal/oneshot", "internal/text/...", "internal/faultrule", "internal/format/randid", "internal/format/rootstate"},
+	{"coord/driver", "internal/async", "internal/recipe/oneshot", "internal/text/...", "internal/faultrule", "internal/format/randid", "internal/format/rootstate"},
 	{"internal/config/location", "internal/config/yamlfile", "coord/internal/..."},
 	{"blob", "internal/config", "internal/config/security", "coord/memfake/internal/..."},
 	{"coord", "blob/s3", "blob/blobfaults", "coord/zk/internal/...", "coord/postgres/internal/..."},
