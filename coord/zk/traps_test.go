@@ -39,6 +39,7 @@ var traps = []func(*testing.T, *fixture){
 	watchFollowsANode,
 	watchFollowsChildrenOfAnAbsentNode,
 	watchCoversAnOutage,
+	aWaitersWatchTakesOneRequest,
 	watchersShareOneRequest,
 	cancelledWatchesLeaveTheServer,
 	aChangeCostsOneListing,

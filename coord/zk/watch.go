@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast/holdfast/coord/driver"
 	"github.com/holdfast/holdfast/coord/zk/internal/conn"
+	"github.com/holdfast/holdfast/internal/recipe/oneshot"
 )
 
 func (s *session) Watch(ctx context.Context, path string, kind driver.WatchKind) (<-chan struct{}, error) {
@@ -21,7 +22,7 @@ func (s *session) Watch(ctx context.Context, path string, kind driver.WatchKind)
 		ctx, cancel := s.group.Bind(ctx)
 		defer cancel()
 		// Hinting only once the next watch is set leaves no gap between the two.
-		for w.Wait(ctx) {
+		for w.Wait(ctx) && !oneshot.IsAsked(ctx) {
 			var err error
 			if w, err = set(ctx); err != nil {
 				return

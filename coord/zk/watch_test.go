@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/coord/driver"
+	"github.com/holdfast/holdfast/internal/recipe/oneshot"
 	"github.com/holdfast/holdfast/internal/testenv/proxy"
 )
 
@@ -47,6 +48,24 @@ func watchFollowsChildrenOfAnAbsentNode(t *testing.T, f *fixture) {
 		f.commit(f.witness, ops...)
 		requireHint(t, hints)
 	}
+}
+
+func aWaitersWatchTakesOneRequest(t *testing.T, f *fixture) {
+	path := f.root + "/a"
+	f.commit(f.witness, ephemeral(path))
+	want, err := f.session.Get(f.ctx, path)
+	require.NoError(t, err)
+	hints, err := f.session.Watch(oneshot.Watch(f.ctx), path, driver.WatchNode)
+	require.NoError(t, err)
+
+	f.proxy.Swallow(proxy.ToServer) // A read, or setting the watch again, would hang.
+	node, err := f.session.Get(f.ctx, path)
+	require.NoError(t, err)
+	assert.Equal(t, want, node)
+	f.commit(f.witness, remove(path))
+	_, open := receive(t, hints)
+	assert.False(t, open)
+	f.proxy.Heal()
 }
 
 func watchCoversAnOutage(t *testing.T, f *fixture) {

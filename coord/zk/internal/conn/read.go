@@ -29,6 +29,9 @@ type read struct {
 
 // Get reads a node. Concurrent calls share requests.
 func (c *Conn) Get(ctx context.Context, path string) (driver.Node, error) {
+	if node, ok := c.watches.takeNode(path); ok {
+		return node, nil
+	}
 	r := newRead(ctx, path)
 	if err := c.startReads(ctx, r); err != nil {
 		return driver.Node{}, err

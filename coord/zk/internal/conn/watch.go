@@ -36,6 +36,7 @@ type Watch struct {
 	users      int
 	isSet      bool // an event before that is an earlier watch's
 	hasListing bool // set.result has names that nobody has taken
+	hasNode    bool // set.result tells all about the node, and nobody has taken that
 }
 
 // watchTable holds a connection's watches that have not fired. Requests to set and
@@ -110,6 +111,8 @@ func (w *Watch) answered() {
 	table.mu.Lock()
 	defer table.mu.Unlock()
 	w.isSet = w.set.err == nil || w.isOnAbsentNode()
+	stat := w.set.result.Stat
+	w.hasNode = w.set.err == nil && w.key.target == watchData && stat.EphemeralOwner != 0 && stat.DataLength == 0
 	w.hasListing = w.isSet && w.key.target == watchChildren
 	if !w.isSet && table.pending[w.key] == w {
 		delete(table.pending, w.key)
@@ -159,6 +162,18 @@ func (t *watchTable) takeListing(path string) (names []string, ok bool) {
 	}
 	names, w.set.result.Names, w.hasListing = w.set.result.Names, nil, false
 	return names, true
+}
+
+// takeNode is takeListing for a watch on a node that has no data, and can have no children.
+func (t *watchTable) takeNode(path string) (_ driver.Node, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	w := t.pending[watchKey{path, watchData}]
+	if w == nil || !w.hasNode {
+		return driver.Node{}, false
+	}
+	w.hasNode = false
+	return nodeOf(nil, w.set.result.Stat), true
 }
 
 // fire wakes the users of the watches that an event ends. It runs on the reading goroutine.
