@@ -53,22 +53,30 @@ func (s *Session) Get(ctx context.Context, path string) (Node, error) {
 // returns them in the order of paths, with the zero Node for an absent one.
 func (s *Session) GetMany(ctx context.Context, paths []string) ([]Node, error) {
 	nodes := make([]Node, len(paths))
-	if reader, ok := s.conn.(driver.BatchReader); ok && len(paths) > 1 && !slices.Contains(paths, "/") {
-		err := async.ForEach((len(paths)+driver.MaxReads-1)/driver.MaxReads, func(batch int) error {
-			start := batch * driver.MaxReads
-			return s.getBatch(ctx, reader, paths[start:min(start+driver.MaxReads, len(paths))], nodes[start:])
-		})
-		// A single read names the node that was refused.
-		if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ErrDenied) {
-			return nodes, err
-		}
+	reader, ok := s.conn.(driver.BatchReader)
+	if !ok || len(paths) == 1 || slices.Contains(paths, "/") {
+		return nodes, s.getEach(ctx, paths, nodes)
 	}
-	return nodes, async.ForEach(len(paths), func(i int) (err error) {
-		nodes[i], err = s.Get(ctx, paths[i])
+	return nodes, async.ForEach((len(paths)+driver.MaxReads-1)/driver.MaxReads, func(i int) error {
+		start := i * driver.MaxReads
+		batch := paths[start:min(start+driver.MaxReads, len(paths))]
+		// A single read names the node that was refused.
+		if err := s.getBatch(ctx, reader, batch, nodes[start:]); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ErrDenied) {
+			return err
+		}
+		return s.getEach(ctx, batch, nodes[start:])
+	})
+}
+
+func (s *Session) getEach(ctx context.Context, paths []string, into []Node) error {
+	return async.ForEach(len(paths), func(i int) (err error) {
+		into[i], err = s.Get(ctx, paths[i])
 		return unlessAbsent(err)
 	})
 }
 
+// getBatch makes one attempt. After a lost one it declines, since a link that drops may
+// never carry a whole batch of large nodes.
 func (s *Session) getBatch(ctx context.Context, reader driver.BatchReader, paths []string, into []Node) (err error) {
 	full := make([]string, len(paths))
 	for i, path := range paths {
@@ -80,8 +88,8 @@ func (s *Session) getBatch(ctx context.Context, reader driver.BatchReader, paths
 	var found map[string]driver.Node
 	var declined error
 	err = s.read(ctx, "get", paths[0], func(ctx context.Context, _ string) (err error) {
-		if found, err = reader.GetMany(ctx, distinct); errors.Is(err, errors.ErrUnsupported) {
-			declined, err = err, nil
+		if found, err = reader.GetMany(ctx, distinct); err != nil && !isRefusal(err) || errors.Is(err, errors.ErrUnsupported) {
+			declined, err = errors.ErrUnsupported, nil
 		}
 		return err
 	})

@@ -50,3 +50,17 @@ func TestGetManySharesRequestsAndNamesARefusedNode(t *testing.T) {
 	assert.ErrorIs(t, err, coord.ErrDenied)
 	assert.ErrorContains(t, err, "/n070")
 }
+
+// A link that drops may never carry a whole batch of large nodes.
+func TestGetManyRepeatsALostBatchNodeByNode(t *testing.T) {
+	injector := faults.New()
+	s := newSession(t, memfake.New(), coord.WithWrapper(injector.Wrap))
+	commit(t, s, coord.Create("/a", []byte("1")), coord.Create("/b", nil))
+	want := []coord.Node{get(t, s, "/a"), get(t, s, "/b"), {}}
+	before := injector.Count(faults.Get)
+	injector.FailAfter(faults.When{Ops: faults.Get, Times: 1})
+	nodes, err := s.GetMany(t.Context(), []string{"/a", "/b", "/c"})
+	require.NoError(t, err)
+	assert.Equal(t, want, nodes)
+	assert.Equal(t, 1+len(want), injector.Count(faults.Get)-before)
+}

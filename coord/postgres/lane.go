@@ -22,6 +22,8 @@ type lane[T any] struct {
 	mu      sync.Mutex
 	isBusy  bool
 	waiting []*waiter[T]
+	// halvings lowers the limit after failures, since a link that drops may never carry a full batch.
+	halvings int
 }
 
 type waiter[T any] struct {
@@ -76,6 +78,7 @@ func (l *lane[T]) drain() {
 			batch[i], patience = w.request, min(patience, w.patience)
 		}
 		err := l.sendBatch(l.driver.group.Context(), patience, batch)
+		l.adapt(err)
 		for _, w := range waiters {
 			w.result <- err
 		}
@@ -85,11 +88,21 @@ func (l *lane[T]) drain() {
 	}
 }
 
+func (l *lane[T]) adapt(batchErr error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if batchErr == nil {
+		l.halvings = max(l.halvings-1, 0)
+	} else if l.limit>>l.halvings > 1 {
+		l.halvings += 2 // One more than a success takes back, so that not every other batch fails.
+	}
+}
+
 func (l *lane[T]) take() []*waiter[T] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n, weight := 0, 0
-	for n < len(l.waiting) && (n == 0 || weight+l.waiting[n].weight <= l.limit) {
+	for n < len(l.waiting) && (n == 0 || weight+l.waiting[n].weight <= l.limit>>l.halvings) {
 		weight += l.waiting[n].weight
 		n++
 	}
