@@ -182,7 +182,7 @@ func (l *leadership) deleteBlob(ctx context.Context, key BlobKey) error {
 // withBlob lends a guarded store for one call on a blob. The blob stays locked in
 // this process until the store has released its entry.
 func (l *leadership) withBlob(ctx context.Context, at layout.Store, key BlobKey, lock lockFunc[BlobKey], use func(*store) error) error {
-	blobs, err := l.cluster.openStore(l.session, at, l.address, l.guards...)
+	blobs, err := l.open(at)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package ha
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +35,9 @@ type Checkpoints struct {
 	// checked for being an old copy. Then it is 0.
 	unchecked atomic.Uint64
 
-	adding     async.Mutex
-	mayLackAdd atomic.Bool // set while the index may lack an add of unknown outcome
+	adding async.Mutex
+	// unsettled is the id of an add of unknown outcome, which the index may lack, or 0.
+	unsettled atomic.Uint64
 }
 
 // Checkpoint is a job's state at one moment.
@@ -50,7 +50,10 @@ type Checkpoint struct {
 func newCheckpoints(l *leadership, job layout.Job, locksAll bool) (*Checkpoints, error) {
 	c := &Checkpoints{leader: l, job: job, locksAll: locksAll, index: newIndex(), counter: counter{leader: l, path: job.Counter()}}
 	var err error
-	if c.store, err = l.hold(job.Checkpoints()); err != nil {
+	if c.store, err = l.open(job.Checkpoints()); err != nil {
+		return nil, err
+	}
+	if err := l.atEnd(func() { c.trimLast(); l.release(c.store) }); err != nil {
 		return nil, err
 	}
 	// If this fails, the next leader skips an id.
@@ -76,7 +79,7 @@ func (c *Checkpoints) list(ctx context.Context) error {
 
 // catchUp learns what became of an add whose caller gave up.
 func (c *Checkpoints) catchUp(ctx context.Context) error {
-	if !c.mayLackAdd.Load() {
+	if c.unsettled.Load() == 0 {
 		return nil
 	}
 	if err := c.adding.Lock(ctx); err != nil {
@@ -87,15 +90,30 @@ func (c *Checkpoints) catchUp(ctx context.Context) error {
 }
 
 func (c *Checkpoints) catchUpLocked(ctx context.Context) error {
-	if !c.mayLackAdd.Load() {
+	id, before := c.unsettled.Load(), c.index.newest()
+	if id == 0 {
 		return nil
 	}
-	err := c.leader.session.Settle(ctx)
-	if err == nil {
-		err = c.list(ctx)
+	if err := c.leader.session.Settle(ctx); err != nil {
+		return err
 	}
-	c.mayLackAdd.Store(err != nil)
-	return err
+	if err := c.list(ctx); err != nil {
+		return err
+	}
+	if c.index.newest() == id {
+		c.noteAdded(before)
+	}
+	c.unsettled.Store(0)
+	return nil
+}
+
+// noteAdded lets trimming begin. Before is the checkpoint that was the newest.
+func (c *Checkpoints) noteAdded(before uint64) {
+	if !c.added.Load() {
+		c.unchecked.Store(before)
+		c.added.Store(true)
+		c.leader.collectSoon(c.store)
+	}
 }
 
 // Add stores a checkpoint, durably, under an id from [JobLeader.NextCheckpointID]. It
@@ -131,28 +149,25 @@ func (c *Checkpoints) add(ctx context.Context, id uint64, write func(ctx context
 	if err := c.catchUpLocked(ctx); err != nil {
 		return err
 	}
-	if newest := c.index.newest(); id <= newest {
+	newest := c.index.newest()
+	if id <= newest {
 		return fmt.Errorf("%w: %d is not above the newest id, %d", ErrSuperseded, id, newest)
 	}
 	rotating, endRotation := c.rotate(ctx, id)
-	if _, err := write(rotating, layout.CheckpointName(id)); err != nil {
-		c.mayLackAdd.Store(errors.Is(err, coord.ErrOutcomeUnknown))
-		endRotation()
+	_, err := write(rotating, layout.CheckpointName(id))
+	if err == nil {
+		c.index.add(id)
+		c.noteAdded(newest)
+	} else if errors.Is(err, coord.ErrOutcomeUnknown) {
+		c.unsettled.Store(id)
+		c.trimmer.schedule()
+	}
+	if endRotation(); err != nil {
 		return err
 	}
-	first := !c.added.Load()
-	if first {
-		c.unchecked.Store(c.index.newest())
-	}
-	c.index.add(id)
-	c.added.Store(true)
-	endRotation()
 	c.releaseOlder(ctx)
 	if len(c.surplus()) > 0 {
 		c.trimmer.try(ctx, trimWait)
-	}
-	if first {
-		c.leader.collectSoon(c.store)
 	}
 	return nil
 }
@@ -169,89 +184,4 @@ func (c *Checkpoints) releaseOlder(ctx context.Context) {
 	older = slices.DeleteFunc(older, func(id uint64) bool { return id <= newestSurplus })
 	// A release that fails is finished in the background.
 	_ = async.ForEach(len(older), func(i int) error { return c.store.Release(ctx, layout.CheckpointName(older[i])) })
-}
-
-func (c *Checkpoints) surplus() []uint64 {
-	if !c.added.Load() {
-		return nil
-	}
-	return c.index.surplus(c.leader.cluster.options.KeepCheckpoints)
-}
-
-// pinIfStale keeps earlier terms' checkpoints if the tree seems to be an old copy. The
-// current tree may still need their files, and those that lack one are the evidence
-// that stops every later collection.
-func (c *Checkpoints) pinIfStale(ctx context.Context) error {
-	newest := c.unchecked.Load()
-	if newest == 0 {
-		return nil
-	}
-	l := c.leader
-	switch err := l.checkJob(ctx, c.job); {
-	case errors.Is(err, handlestore.ErrStale):
-		l.warn("keeping the checkpoints of earlier terms", err)
-		c.index.pinUpTo(newest)
-	case err != nil:
-		return err
-	}
-	c.unchecked.Store(0)
-	return nil
-}
-
-// trim leaves to an earlier trim what that has begun. A deletion that hangs then keeps
-// no later checkpoint from being marked, which frees its lock.
-func (c *Checkpoints) trim(ctx context.Context) error {
-	own, others, end := c.index.beginTrim(c.surplus())
-	err := c.removeAll(ctx, own)
-	end()
-	if err != nil {
-		return err
-	}
-	for _, ended := range others {
-		select {
-		case <-ended: // If it failed, it is retried.
-		case <-ctx.Done():
-		}
-	}
-	return nil
-}
-
-func (c *Checkpoints) removeAll(ctx context.Context, surplus []uint64) error {
-	if len(surplus) == 0 {
-		return nil
-	}
-	if err := c.pinIfStale(ctx); err != nil {
-		return err
-	}
-	removed := make([]bool, len(surplus))
-	errs := async.Each(len(surplus), func(i int) (err error) {
-		removed[i], err = c.removeIfSurplus(ctx, surplus[i])
-		return err
-	})
-	var gone []uint64
-	for i, id := range surplus {
-		if removed[i] {
-			gone = append(gone, id)
-		}
-	}
-	c.index.remove(gone...)
-	return cmp.Or(errs...)
-}
-
-// removeIfSurplus decides with the checkpoint locked in this process. A reader shares the store's
-// lock with the trimmer, so only its pin can spare the checkpoint.
-func (c *Checkpoints) removeIfSurplus(ctx context.Context, id uint64) (removed bool, _ error) {
-	unlock, err := c.locks.Lock(ctx, id)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	if !c.index.isSurplus(id, c.leader.cluster.options.KeepCheckpoints) {
-		return false, nil
-	}
-	removed, err = c.store.ReleaseAndTryRemove(ctx, layout.CheckpointName(id))
-	if err == nil && !removed {
-		err = fmt.Errorf("%w: another process has checkpoint %d locked", ErrInUse, id)
-	}
-	return removed, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
@@ -42,7 +43,8 @@ type Cluster struct {
 	options  Options
 	sessions *recipe.Sessions
 
-	open *async.Group // stopped at Close, which waits briefly for what leaders do at their end
+	open       *async.Group  // stopped at Close
+	handedOver chan struct{} // has a value after a piece of work at the end of a term
 
 	joining async.Mutex
 	joined  *coord.Session
@@ -75,6 +77,7 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 		return nil, err
 	}
 	c := &Cluster{client: client, bucket: bucket, layout: paths, options: options, sessions: recipe.NewSessions(client), open: async.NewGroup(context.Background())}
+	c.handedOver = make(chan struct{}, 1)
 	c.room.rootBytes = len(client.Root())
 	err = c.sessions.Do(ctx, func(session *coord.Session) error {
 		state, err := cluster.Inspect(ctx, session, paths)
@@ -93,12 +96,37 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 // with [ErrClosed]. It does not wait for the functions that lead, and it leaves the
 // client and the bucket open. It can be repeated.
 //
-// It first allows a second for each job to delete its trimmed checkpoints' files, and to
-// give back the id that it has reserved.
+// It first lets the jobs finish trimming and give back the ids that they have reserved,
+// until that has made no progress for a second.
 func (c *Cluster) Close() error {
 	c.open.Stop(ErrClosed)
-	recipe.Cleanup(c.open.Context(), c.open.Close)
+	c.awaitHandovers()
 	return c.sessions.Close()
+}
+
+// awaitHandovers waits for what leaders do at their end, for as long as that makes progress.
+func (c *Cluster) awaitHandovers() {
+	done := make(chan struct{})
+	go func() { // It ends with the session at the latest.
+		defer close(done)
+		c.open.Close()
+	}()
+	for {
+		select {
+		case <-c.handedOver:
+		case <-time.After(recipe.CleanupGrace):
+			return
+		case <-done:
+			return
+		}
+	}
+}
+
+func (c *Cluster) noteHandover() {
+	select {
+	case c.handedOver <- struct{}{}:
+	default:
+	}
 }
 
 // CloseAndClean closes the cluster and then removes it: its pointers first, and its

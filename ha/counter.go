@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"sync/atomic"
 
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/async"
@@ -21,6 +22,8 @@ import (
 type counter struct {
 	leader *leadership
 	path   string
+
+	given atomic.Uint64 // the latest id of this term
 
 	mu     async.Mutex
 	loaded bool
@@ -55,6 +58,7 @@ func (c *counter) next(ctx context.Context, floor uint64) (uint64, error) {
 		}
 	}
 	c.last, c.reserved, c.mayBeReserved = last+1, false, false
+	c.given.Store(c.last)
 	return c.last, nil
 }
 

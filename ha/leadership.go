@@ -36,10 +36,15 @@ func (l *leadership) finish(ctx context.Context) {
 	recipe.Cleanup(ctx, l.background.Close)
 }
 
+// open returns a guarded store, which the caller must release.
+func (l *leadership) open(at layout.Store) (*store, error) {
+	return l.cluster.openStore(l.session, at, l.address, l.guards...)
+}
+
 // hold opens a guarded store. Its locks go as soon as the term is lost, however
 // long the leader takes to notice.
 func (l *leadership) hold(at layout.Store) (*store, error) {
-	s, err := l.cluster.openStore(l.session, at, l.address, l.guards...)
+	s, err := l.open(at)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +65,7 @@ func (l *leadership) atEnd(work func()) error {
 		case <-open.Context().Done():
 		}
 		work()
+		l.cluster.noteHandover()
 	})
 	if !started {
 		open.Done()

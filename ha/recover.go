@@ -29,11 +29,10 @@ func (c *Checkpoints) Latest(ctx context.Context) (latest Checkpoint, err error)
 
 // withNewest locks the newest checkpoint, if any, and spares it during use.
 func (c *Checkpoints) withNewest(ctx context.Context, use func(uint64, handlestore.Entry[[]byte]) error) (uint64, error) {
+	if err := c.catchUp(ctx); err != nil {
+		return 0, err
+	}
 	for {
-		// The newest may have gone in an add whose outcome is unknown.
-		if err := c.catchUp(ctx); err != nil {
-			return 0, err
-		}
 		id := c.index.pin(0)
 		if id == 0 {
 			c.unpin(id)
@@ -42,9 +41,7 @@ func (c *Checkpoints) withNewest(ctx context.Context, use func(uint64, handlesto
 		}
 		entry, err := c.getPinned(ctx, id)
 		gone := errors.Is(err, coord.ErrNotFound)
-		if gone {
-			c.index.remove(id)
-		} else if err == nil {
+		if err == nil {
 			err = use(id, entry)
 		}
 		c.noteDamage(id, err)
@@ -52,6 +49,12 @@ func (c *Checkpoints) withNewest(ctx context.Context, use func(uint64, handlesto
 		if !gone {
 			return id, err
 		}
+		// It may have gone in an add whose outcome is unknown. That one must be in the
+		// index first, or another call could find the job without a checkpoint.
+		if err := c.catchUp(ctx); err != nil {
+			return 0, err
+		}
+		c.index.remove(id)
 	}
 }
 

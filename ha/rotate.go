@@ -20,6 +20,10 @@ func (c *Checkpoints) rotate(ctx context.Context, id uint64) (_ context.Context,
 		unlockOld      func()
 		endReservation func(committed bool)
 	)
+	// Inline checkpoints can miss no file, so an old copy knows a newer file only by its id.
+	if c.leader.cluster.options.InlineBytes > 0 && id <= c.counter.given.Load() {
+		request.LeastBlobNumber = format.CheckpointBlobNumber(id)
+	}
 	request.Plan = func() (plan rotation.Plan) {
 		keep := c.leader.cluster.options.KeepCheckpoints
 		if old, unlockOld = c.tryLockSurplus(keep - 1); old != 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/cluster"
 	"github.com/holdfast/holdfast/internal/cluster/stale"
+	"github.com/holdfast/holdfast/internal/recipe/failure"
 	"github.com/holdfast/holdfast/layout"
 )
 
@@ -56,8 +57,7 @@ func (l *leadership) checkJob(ctx context.Context, job layout.Job) error {
 // collectSoon deletes, in the background, what crashed leaders left in a store. On an
 // old copy an orphan is a newer value, and perhaps only other stores show it.
 func (l *leadership) collectSoon(s *store) {
-	l.background.Go(func() {
-		ctx := l.background.Context()
+	l.newRetriedTask("collect what earlier leaders left", func(ctx context.Context) error {
 		found, err := s.PlanCollect(ctx)
 		if err == nil && len(found.Orphans) > 0 {
 			err = l.checkOrphans(ctx, s)
@@ -65,10 +65,12 @@ func (l *leadership) collectSoon(s *store) {
 		if err == nil && len(found.Orphans)+len(found.Marked) > 0 {
 			_, err = s.Collect(ctx)
 		}
-		if err != nil && ctx.Err() == nil {
+		passing := failure.Ignore(err, errOrphansKept, handlestore.ErrStale, handlestore.ErrCorrupt)
+		if err != nil && passing == nil {
 			l.warn("could not collect what earlier leaders left", err)
 		}
-	})
+		return passing
+	}).schedule()
 }
 
 // checkOrphans fails unless the store's orphans can be taken for what crashes left. Inline

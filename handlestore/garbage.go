@@ -2,9 +2,11 @@ package handlestore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/internal/async"
 )
 
@@ -12,7 +14,9 @@ const (
 	// cleanupWait is how long a write waits for the deletion of a spare blob.
 	cleanupWait = 3 * time.Second
 	// deleteTimeout ends a deletion that the storage never answers, so that it can be repeated.
-	deleteTimeout     = time.Minute
+	deleteTimeout = time.Minute
+	// maxDiscarding keeps deletions that hang from using up the storage's connections.
+	maxDiscarding     = 2
 	longestSweepPause = 10 * time.Second
 	// failuresPerWarning take about a second at first.
 	failuresPerWarning = 10
@@ -42,10 +46,57 @@ func (s *core) discard(ctx context.Context, key string) error {
 	return s.background.GoAndWait(ctx, cleanupWait, func(ctx context.Context) error { return s.deleteOrQueue(ctx, key) })
 }
 
-// discardLater is discard without the wait.
+// discardLater is discard without the wait. If the storage falls behind, the blob is
+// left to the sweep, which deletes in batches.
 func (s *core) discardLater(key string) {
-	if key != "" && !s.background.Go(func() { _ = s.deleteOrQueue(s.background.Context(), key) }) {
+	if key == "" {
+		return
+	}
+	started := s.discarding.Add(1) <= maxDiscarding && s.background.Go(func() {
+		defer s.discarding.Add(-1)
+		_ = s.deleteOrQueue(s.background.Context(), key)
+	})
+	if !started {
+		s.discarding.Add(-1)
 		s.queueGarbage(key)
+	}
+}
+
+// displaced is a blob that loses its entry if a commit of unknown outcome lands.
+type displaced struct {
+	key    string
+	commit *coord.UnknownOutcomeError
+}
+
+// discardIfLanded leaves to Close a commit that is not settled when that begins.
+func (s *core) discardIfLanded(d displaced) {
+	keep := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.displaced = append(s.displaced, d)
+	}
+	started := s.background.Go(func() {
+		if _, err := d.commit.Resolve(s.background.Context()); err == nil {
+			s.discardLater(d.key)
+		} else if errors.Is(err, coord.ErrOutcomeUnknown) {
+			keep()
+		}
+	})
+	if !started {
+		keep()
+	}
+}
+
+// queueDisplaced waits for no commit, since the store's context has ended.
+func (s *core) queueDisplaced() {
+	s.mu.Lock()
+	all := s.displaced
+	s.displaced = nil
+	s.mu.Unlock()
+	for _, d := range all {
+		if _, err := d.commit.Resolve(s.background.Context()); err == nil {
+			s.discardLater(d.key)
+		}
 	}
 }
 
@@ -108,6 +159,7 @@ func (s *core) deleteGarbage(ctx context.Context) error {
 // sweepOnceMore stops when the session ends, so that a stuck bucket leaves nothing
 // running after that is closed.
 func (s *core) sweepOnceMore() {
+	s.queueDisplaced()
 	s.mu.Lock()
 	hasGarbage := len(s.garbage) > 0
 	s.mu.Unlock()

@@ -3,9 +3,7 @@ package handlestore_test
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"math"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -17,7 +15,6 @@ import (
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/coord/faults"
 	"github.com/holdfast/holdfast/handlestore"
-	"github.com/holdfast/holdfast/layout"
 )
 
 const (
@@ -176,20 +173,6 @@ func TestABadInlineLimitIsRefused(t *testing.T) {
 			_, err := handlestore.New(w.outside, handlestore.Bytes(), handlestore.Config{Path: "/s", Bucket: w.bucket, InlineBytes: limit})
 			assert.ErrorIs(w, err, coord.ErrInvalid)
 		}
-	})
-}
-
-// A checkpoint's id goes into its file's number.
-func TestNoCheckpointNameMakesAKeyComeBack(t *testing.T) {
-	inWorld(t, func(w *world) {
-		p := w.inlineProcess(1)
-		ids := []uint64{2, 1, 2, math.MaxUint64 / 1_000_000, math.MaxUint64, 0, 1 << 58, 1}
-		used := map[string]bool{}
-		for i, id := range ids {
-			p.put(layout.CheckpointName(id), fmt.Sprint(i))
-			used[p.peek(layout.CheckpointName(id)).Key] = true
-		}
-		assert.Len(w, used, len(ids))
 	})
 }
 

@@ -16,11 +16,14 @@ import (
 //
 // Each mark checks the entry's version, and a node that no later entry of that
 // name has: its tag, or a lock. So a mark that arrives late spares any other value.
-func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ error) {
+//
+// It calls marked once it needs the name's lock no more.
+func (s *core) tryRemove(ctx context.Context, name string, marked func()) (removed bool, _ error) {
 	heldTag, isCurrent := "", false
 	if l, held := s.heldLock(name); held && l.known != (Version{}) {
 		switch err := s.releaseAndMark(ctx, name, l, l.known.sets); {
 		case err == nil:
+			marked()
 			return finished(s.finish(ctx, name, l.known))
 		case failure.Refused(err, coord.ErrNotEmpty), failure.Refused(err, coord.ErrBadVersion):
 			heldTag = l.known.tag
@@ -48,7 +51,7 @@ func (s *core) tryRemove(ctx context.Context, name string) (removed bool, _ erro
 		case absent, heldTag != "" && r.corrupt == nil && r.handle.Tag != heldTag:
 			return true, nil // A holder means the entry that it held, and not a later one.
 		default:
-			err = s.markAndFinish(ctx, r)
+			err = s.markAndFinish(ctx, r, marked)
 		}
 		if errors.Is(err, errLocked) {
 			return false, nil
@@ -88,7 +91,7 @@ func (s *core) releaseAndMark(ctx context.Context, name string, l lock, version 
 
 // markAndFinish removes the entry that r was read from. It sends the mark even if
 // r looks marked, since r may lag.
-func (s *core) markAndFinish(ctx context.Context, r record) error {
+func (s *core) markAndFinish(ctx context.Context, r record, marked func()) error {
 	if r.corrupt != nil {
 		return s.removeDamaged(ctx, r.name)
 	}
@@ -99,6 +102,7 @@ func (s *core) markAndFinish(ctx context.Context, r record) error {
 		coord.Delete(s.nodes.Locks(r.name), coord.AnyVersion))
 	switch {
 	case err == nil, failure.At(err, s.nodes.Locks(r.name), coord.ErrNotFound):
+		marked()
 		return s.finish(ctx, r.name, r.version())
 	case failure.Refused(err, coord.ErrNotEmpty):
 		return errLocked

@@ -2,6 +2,7 @@ package handlestore
 
 import (
 	"context"
+	"sync"
 
 	"github.com/holdfast/holdfast/internal/async"
 )
@@ -23,8 +24,10 @@ func (s *Store[T]) ReleaseAndTryRemove(ctx context.Context, name string) (remove
 		s.queueRelease(name)
 		return false, err
 	}
+	// A deletion that hangs then holds up no call that needs every name.
+	unlock = sync.OnceFunc(unlock)
 	defer unlock()
-	return s.tryRemove(ctx, name)
+	return s.tryRemove(ctx, name, unlock)
 }
 
 // ReleaseAndTryRemoveAll calls [Store.ReleaseAndTryRemove] on every entry, and
@@ -47,7 +50,7 @@ func (s *Store[T]) ReleaseAndTryRemoveAll(ctx context.Context) (kept []string, e
 	removed := make([]bool, len(names))
 	errs := async.Each(len(names), func(i int) (err error) {
 		defer describe(&err, "entry", names[i])
-		removed[i], err = s.tryRemove(ctx, names[i])
+		removed[i], err = s.tryRemove(ctx, names[i], func() {})
 		return err
 	})
 	for i, name := range names {
@@ -84,7 +87,7 @@ func (s *core) clear(ctx context.Context) error {
 				return err
 			}
 			s.forget(names[i])
-			if removed, err := s.tryRemove(ctx, names[i]); removed || err != nil {
+			if removed, err := s.tryRemove(ctx, names[i], func() {}); removed || err != nil {
 				return err
 			}
 		}

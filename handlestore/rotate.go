@@ -37,11 +37,7 @@ func (s *core) publishAndRotate(ctx context.Context, r *rotation.Request, u *upl
 		return s.publish(ctx, u, ops...)
 	}
 	if unknown, pending := errors.AsType[*coord.UnknownOutcomeError](err); pending && ok {
-		s.background.Go(func() {
-			if _, err := unknown.Resolve(s.background.Context()); err == nil {
-				s.discardLater(old.known.key)
-			}
-		})
+		s.discardIfLanded(displaced{old.known.key, unknown})
 	}
 	if err != nil {
 		return err

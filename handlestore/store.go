@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/blob"
@@ -80,11 +81,13 @@ type core struct {
 	writer writerSlot
 
 	background *async.Group // stopped at Close
+	discarding atomic.Int32 // calls of discardLater that are under way
 
 	mu               sync.Mutex
 	held             map[string]lock           // by entry name
 	toDelete         map[string][]unwantedNode // by entry name
 	garbage          []string                  // bucket keys that no entry will name
+	displaced        []displaced
 	cleanupScheduled bool
 	isSweeping       bool
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast/holdfast/internal/async"
 	"github.com/holdfast/holdfast/internal/format"
 	"github.com/holdfast/holdfast/internal/recipe/failure"
-	"github.com/holdfast/holdfast/layout"
+	"github.com/holdfast/holdfast/internal/recipe/rotation"
 )
 
 // upload is a value that no entry has yet: a durable blob, or bytes inside a handle.
@@ -106,7 +106,11 @@ func (s *core) upload(ctx context.Context, name string, c content) (*upload, err
 	if c.stream == nil && s.inlineBytes > 0 && len(c.data) <= s.inlineBytes {
 		return &upload{writer: w, handle: format.InlineHandle(c.data)}, nil
 	}
-	key := s.newKey(w, name)
+	var least uint64
+	if r := rotation.From(ctx, s.nodes.Entry(name)); r != nil {
+		least = r.LeastBlobNumber
+	}
+	key := w.newKey(least)
 	var sum format.Checksum
 	var source io.Reader
 	if c.stream != nil {
@@ -120,21 +124,6 @@ func (s *core) upload(ctx context.Context, name string, c content) (*upload, err
 		return nil, fmt.Errorf("write the value: %w", err)
 	}
 	return &upload{writer: w, handle: format.Handle{Key: key, Size: sum.Size, CRC32C: sum.CRC32C}, spare: key}, nil
-}
-
-// newKey puts a checkpoint's id into its key if the store has inline values. Those can miss
-// no file, so the id is all by which an old copy of the tree knows that this one is newer.
-func (s *core) newKey(w *writer, name string) string {
-	var least uint64
-	if id, ok := layout.ParseCheckpointName(name); ok && s.inlineBytes > 0 {
-		least = format.CheckpointBlobNumber(id)
-	}
-	for {
-		last := w.written.Load()
-		if n := max(last+1, least); w.written.CompareAndSwap(last, n) {
-			return format.BlobKey(w.storeID, w.id, n)
-		}
-	}
 }
 
 // publish commits ops that point an entry to the upload.

@@ -22,6 +22,16 @@ type writer struct {
 	written     atomic.Uint64
 }
 
+// newKey returns a key that was never used, and whose number is no lower than least.
+func (w *writer) newKey(least uint64) string {
+	for {
+		last := w.written.Load()
+		if n := max(last+1, least); w.written.CompareAndSwap(last, n) {
+			return format.BlobKey(w.storeID, w.id, n)
+		}
+	}
+}
+
 // writerSlot holds the registration, which is made at the first write.
 type writerSlot struct {
 	mu      async.Mutex // held while the registration is changing

@@ -126,7 +126,7 @@ func NextBlobKey(key string) string {
 // numbersPerCheckpoint leaves room for the attempts at one checkpoint.
 const numbersPerCheckpoint = 1_000_000
 
-// CheckpointBlobNumber returns the n from which a store with inline values numbers a
+// CheckpointBlobNumber returns the n from which a cluster with inline values numbers a
 // checkpoint's blobs. It is 0 for an id so high that a writer's count could then wrap.
 func CheckpointBlobNumber(id uint64) uint64 {
 	if id > math.MaxInt64/numbersPerCheckpoint {

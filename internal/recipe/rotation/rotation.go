@@ -20,6 +20,8 @@ type Plan struct {
 
 // Request is for one add.
 type Request struct {
+	// LeastBlobNumber bounds the count in the key of the value's blob.
+	LeastBlobNumber uint64
 	// Plan is called once the value is stored, so that what it locks is not held
 	// during an upload.
 	Plan func() Plan
