@@ -169,11 +169,11 @@ func kindInUse(ctx context.Context, session *coord.Session, path string) (inUse 
 
 // readEach gives the zero Node for a child that has gone.
 func readEach(ctx context.Context, session *coord.Session, dir string, names []string) ([]coord.Node, error) {
-	nodes := make([]coord.Node, len(names))
-	return nodes, async.ForEach(len(names), func(i int) (err error) {
-		nodes[i], err = session.Get(ctx, dir+"/"+names[i])
-		return failure.IgnoreNotFound(err)
-	})
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = dir + "/" + name
+	}
+	return session.GetMany(ctx, paths)
 }
 
 // roster holds members by id.

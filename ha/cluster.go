@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/holdfast/holdfast/blob"
 	"github.com/holdfast/holdfast/coord"
@@ -43,8 +42,8 @@ type Cluster struct {
 	options  Options
 	sessions *recipe.Sessions
 
-	open       *async.Group  // stopped at Close
-	handedOver chan struct{} // has a value after a piece of work at the end of a term
+	open      *async.Group // stopped at Close
+	handovers handovers
 
 	joining async.Mutex
 	joined  *coord.Session
@@ -77,7 +76,6 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 		return nil, err
 	}
 	c := &Cluster{client: client, bucket: bucket, layout: paths, options: options, sessions: recipe.NewSessions(client), open: async.NewGroup(context.Background())}
-	c.handedOver = make(chan struct{}, 1)
 	c.room.rootBytes = len(client.Root())
 	err = c.sessions.Do(ctx, func(session *coord.Session) error {
 		state, err := cluster.Inspect(ctx, session, paths)
@@ -100,33 +98,8 @@ func Open(ctx context.Context, client *coord.Client, bucket blob.Bucket, cluster
 // until that has made no progress for a second.
 func (c *Cluster) Close() error {
 	c.open.Stop(ErrClosed)
-	c.awaitHandovers()
+	c.handovers.await(c.open.Context(), c.open.Close)
 	return c.sessions.Close()
-}
-
-// awaitHandovers waits for what leaders do at their end, for as long as that makes progress.
-func (c *Cluster) awaitHandovers() {
-	done := make(chan struct{})
-	go func() { // It ends with the session at the latest.
-		defer close(done)
-		c.open.Close()
-	}()
-	for {
-		select {
-		case <-c.handedOver:
-		case <-time.After(recipe.CleanupGrace):
-			return
-		case <-done:
-			return
-		}
-	}
-}
-
-func (c *Cluster) noteHandover() {
-	select {
-	case c.handedOver <- struct{}{}:
-	default:
-	}
 }
 
 // CloseAndClean closes the cluster and then removes it: its pointers first, and its

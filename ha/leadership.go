@@ -7,7 +7,6 @@ import (
 	"github.com/holdfast/holdfast/coord"
 	"github.com/holdfast/holdfast/election"
 	"github.com/holdfast/holdfast/internal/async"
-	"github.com/holdfast/holdfast/internal/recipe"
 	"github.com/holdfast/holdfast/layout"
 )
 
@@ -33,7 +32,7 @@ func newLeadership(c *Cluster, term *election.Term, address string, guards []coo
 // finish waits for the locks to go, so that the successor meets none.
 func (l *leadership) finish(ctx context.Context) {
 	l.background.Stop(nil)
-	recipe.Cleanup(ctx, l.background.Close)
+	l.cluster.handovers.await(ctx, l.background.Close)
 }
 
 // open returns a guarded store, which the caller must release.
@@ -65,7 +64,7 @@ func (l *leadership) atEnd(work func()) error {
 		case <-open.Context().Done():
 		}
 		work()
-		l.cluster.noteHandover()
+		l.cluster.handovers.noteProgress()
 	})
 	if !started {
 		open.Done()

@@ -161,8 +161,14 @@ func TestClosingGoesOnWhileJobsHandOver(t *testing.T) {
 		ids := []string{"a", "b", "c"}
 		p.submit(ids...)
 		for i, id := range ids {
-			job, _ := lead(s, p.Job(id))
-			s.checkpoint(job, "state")
+			go func() {
+				_ = p.Job(id).Lead(s.ctx, "", func(ctx context.Context, job *ha.JobLeader) error {
+					s.checkpoint(job, "state")
+					<-ctx.Done()
+					return nil
+				})
+			}()
+			synctest.Wait()
 			p.faults.Delay(faults.When{Ops: faults.Commit, Path: id + "/checkpoint_id_counter"}, time.Duration(i+1)*700*time.Millisecond)
 		}
 		require.NoError(s, p.Close())

@@ -22,9 +22,9 @@ const (
 	largeValue  = "with its quotes, over the limit"
 )
 
-func (w *world) inlineProcess(limit int) *process {
+func (w *world) inlineProcess() *process {
 	p := w.process()
-	store, err := handlestore.New(p.session, handlestore.JSON[string](), handlestore.Config{Path: "/s", Bucket: p.blobs, Prefix: "values", InlineBytes: limit})
+	store, err := handlestore.New(p.session, handlestore.JSON[string](), handlestore.Config{Path: "/s", Bucket: p.blobs, Prefix: "values", InlineBytes: inlineLimit})
 	require.NoError(w, err)
 	w.Cleanup(func() { p.coord.Heal(); _ = store.Close() })
 	p.Store = store
@@ -48,7 +48,7 @@ func (p *process) bytes(name string) []byte {
 
 func TestInlineValuesNeedNoBucket(t *testing.T) {
 	inWorld(t, func(w *world) {
-		p, plain := w.inlineProcess(inlineLimit), w.process()
+		p, plain := w.inlineProcess(), w.process()
 		version, err := p.Replace(w.ctx, "a", p.add("b", "a"), "replaced")
 		require.NoError(w, err)
 		assert.Equal(w, version, p.peek("a").Version)
@@ -98,7 +98,7 @@ func TestAFailedStreamStoresNothingInline(t *testing.T) {
 	for _, cause := range []error{io.ErrUnexpectedEOF, errors.New("broken")} {
 		for _, size := range []int{0, 1, inlineLimit, inlineLimit + 1, 2 * inlineLimit} {
 			inWorld(t, func(w *world) {
-				p := w.inlineProcess(inlineLimit)
+				p := w.inlineProcess()
 				p.put("x", "old")
 				stream := io.MultiReader(bytes.NewReader(make([]byte, size)), iotest.ErrReader(cause))
 				_, err := p.PutAndLockFrom(w.ctx, "x", iotest.DataErrReader(stream))
@@ -112,7 +112,7 @@ func TestAFailedStreamStoresNothingInline(t *testing.T) {
 
 func TestAValueCrossesTheInlineLimitBothWays(t *testing.T) {
 	inWorld(t, func(w *world) {
-		p := w.inlineProcess(inlineLimit)
+		p := w.inlineProcess()
 		p.put("x", "small")
 		small := p.peek("x")
 		_, err := p.Replace(w.ctx, "x", small.Version, largeValue)
@@ -139,7 +139,7 @@ func TestAValueCrossesTheInlineLimitBothWays(t *testing.T) {
 
 func TestAnInlineWriteOfUnknownOutcomeSaysSo(t *testing.T) {
 	inWorld(t, func(w *world) {
-		p := w.inlineProcess(inlineLimit)
+		p := w.inlineProcess()
 		version := p.put("x", largeValue)
 		landed := p.coord.PauseAfter(faults.When{Ops: faults.Commit, Path: "/x"})
 		_, err := p.Replace(w.cancelAt(landed), "x", version, "small")
@@ -152,7 +152,7 @@ func TestAnInlineWriteOfUnknownOutcomeSaysSo(t *testing.T) {
 func TestADamagedInlineValueIsDetected(t *testing.T) {
 	for _, damage := range [][2]string{{`"data":"ImFiYyI="`, `"data":"ImFiZCI="`}, {`"data":"ImFiYyI="`, `"data":""`}, {`"v":2`, `"v":1`}} {
 		inWorld(t, func(w *world) {
-			p := w.inlineProcess(inlineLimit)
+			p := w.inlineProcess()
 			p.put("x", "abc")
 			node, err := w.outside.Get(w.ctx, "/s/x")
 			require.NoError(w, err)
