@@ -19,7 +19,8 @@
 //     A deposed leader changes nothing: it gets [coord.ErrFenced] or
 //     [coord.ErrSessionEnded], and should return.
 //  2. A new leader recovers the newest checkpoint that was acknowledged, or a newer one.
-//  3. Checkpoint ids only grow, across failovers too.
+//  3. Checkpoint ids only grow, across failovers too: each leader's are above those of
+//     the leaders before it.
 //  4. Losing a term or closing keeps all data. Only trimming, and the calls that
 //     say so, delete.
 //  5. A removal that was interrupted at any step can be finished, and never

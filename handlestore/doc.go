@@ -1,5 +1,6 @@
 // Package handlestore keeps named values of any size: each value in a bucket,
-// and a small handle that points to it in the coordinator.
+// and a small handle that points to it in the coordinator. With
+// [Config.InlineBytes], a small value stays inside its handle.
 //
 // A [Store] locks the entries that it uses. Locks are shared, and go with the
 // session. While any store holds one, no other store can remove the entry, so a
@@ -17,8 +18,8 @@
 //  4. An unknown outcome never deletes a blob, and leaves no lock behind. Anyone
 //     can repeat a removal that failed.
 //  5. A lock keeps the entry, not one value of it. A reader who is overtaken gets
-//     [ErrReplaced]. Damage is [ErrCorrupt], and only an explicit removal deletes
-//     a damaged entry.
+//     [ErrReplaced], or the inline value that it had read. Damage is
+//     [ErrCorrupt], and only an explicit removal deletes a damaged entry.
 //  6. [Store.GetAllAndLock] returns the names as they stood at one moment, and
 //     keeps no new lock when it fails.
 //  7. With guards, every write but a release checks them in the same commit.
