@@ -17,17 +17,19 @@ packages-with = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)'
 
 .PHONY: test test-real lint cross tools api conformance soak bench bench-flink
 
-# The suite's runs over sockets, its repeats in memory, queues of 1,000 and the simulator's long searches,
+# The suite's runs over sockets, its repeats in memory, long queues and the simulator's long searches,
 # which the race detector slows fivefold. It sees the same code in shorter tests, and in test-real.
 LONG = ^Test(EmbeddedEtcd|FakeZooKeeper|Etcd)(ThroughProxy)?$$|^TestCostOfAWatchedTree|^TestExplore|^TestSpuriousHints|^TestMutants|^TestMemfakeWithout|^TestALongQueue
 
 # Every test that needs only Go. Fewer garbage collections, and no pause as each
-# race-checked program exits, keep it under four minutes on two cores.
+# race-checked program exits, keep it under four minutes on two cores. So does a third
+# package at a time, since many tests wait for a timeout.
+PACKAGES_AT_ONCE ?= 3
 test: export GOGC = 400
 test: export GORACE = atexit_sleep_ms=0
 test:
-	go test $(RACE) -count=1 -vet=off -skip '$(LONG)' ./...
-	go test -count=1 -vet=off -run '$(LONG)' ./conformance ./lock $(call packages-with,TestExplore)
+	go test $(RACE) -p $(PACKAGES_AT_ONCE) -count=1 -vet=off -skip '$(LONG)' ./...
+	go test -p $(PACKAGES_AT_ONCE) -count=1 -vet=off -run '$(LONG)' ./conformance ./lock $(call packages-with,TestExplore)
 
 # Tests against real ZooKeeper, etcd, PostgreSQL, Kubernetes, MinIO and Flink. Run "make tools" first.
 test-real:

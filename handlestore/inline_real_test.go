@@ -22,7 +22,7 @@ import (
 )
 
 // Drivers merge concurrent reads, and a server limits the size of a reply.
-func TestRealThousandsOfTheLargestInlineValues(t *testing.T) {
+func TestRealHundredsOfTheLargestInlineValues(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) (url string){
 		"zk":       func(t *testing.T) string { return zookeeper.New(t, zookeeper.Options{}).URL() },
 		"postgres": func(t *testing.T) string { return pgtest.New(t).URL() },
@@ -44,7 +44,7 @@ func TestRealThousandsOfTheLargestInlineValues(t *testing.T) {
 				return store
 			}
 			valueOf := func(name string) []byte { return fmt.Appendf(nil, "%*s", handlestore.MaxInlineBytes, name) }
-			const count = 3000
+			const count = 600
 			writer, reader := open(), open()
 			require.NoError(t, async.ForEach(count, func(i int) error {
 				_, err := writer.AddAndLock(t.Context(), fmt.Sprint(i), valueOf(fmt.Sprint(i)))

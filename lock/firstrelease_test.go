@@ -106,7 +106,7 @@ func TestALongQueueCanHoldTheFirstReleasesCandidates(t *testing.T) {
 
 // inMixedCrowd ends the queue with a new candidate, whatever isOld says.
 func inMixedCrowd(t *testing.T, isOld func(i int) bool, arrive func(*crowd)) {
-	inCrowd(t, candidate, func(c *crowd) {
+	inCrowd(t, longQueue, candidate, func(c *crowd) {
 		old := firstRelease{nodes: map[string]coord.Node{}}
 		for i, session := range c.sessions[:longQueue-1] {
 			if isOld(i) {

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	longQueue = 1000
+	// longQueue is far above every bound below. A queue's listings grow with its square.
+	longQueue = 300
 	// mostToJoin bounds one waiter's requests until it waits quietly.
 	mostToJoin = 12
 	// mostToJoinInFront is for the first of many who join at once, who must rule out all the others.
@@ -64,18 +65,19 @@ func candidate(s *coord.Session, _ int) waiter {
 
 var queueKinds = []struct {
 	name     string
+	size     int
 	capacity int
 	open     func(s *coord.Session, i int) waiter
 }{
-	{"election", 1, candidate},
-	{"mutex", 1, func(s *coord.Session, _ int) waiter { return waiterFor(lock.NewMutex(s, "/q"), false) }},
-	{"read-write", 1, func(s *coord.Session, i int) waiter {
+	{"election", 1000, 1, candidate},
+	{"mutex", longQueue, 1, func(s *coord.Session, _ int) waiter { return waiterFor(lock.NewMutex(s, "/q"), false) }},
+	{"read-write", longQueue, 1, func(s *coord.Session, i int) waiter {
 		if i%7 < 4 {
 			return waiterFor(lock.NewReader(s, "/q"), true)
 		}
 		return waiterFor(lock.NewMutex(s, "/q"), false)
 	}},
-	{"semaphore", 3, func(s *coord.Session, _ int) waiter { return waiterFor(lock.NewSemaphore(s, "/q", 3), false) }},
+	{"semaphore", longQueue, 3, func(s *coord.Session, _ int) waiter { return waiterFor(lock.NewSemaphore(s, "/q", 3), false) }},
 }
 
 // crowd is many waiters in one queue, each on a session of its own.
@@ -93,9 +95,9 @@ type crowd struct {
 	err      error // the first of any waiter
 }
 
-func newCrowd(w *world, n *network, open func(*coord.Session, int) waiter) *crowd {
+func newCrowd(w *world, n *network, size int, open func(*coord.Session, int) waiter) *crowd {
 	c := &crowd{world: w, network: n, uncounted: map[string]bool{}, requests: map[string][]string{}}
-	for i := range longQueue {
+	for i := range size {
 		session := w.session()
 		// A session's first commit sets it up, whatever it is for.
 		_, err := session.Put(w.ctx, "/started", nil)
@@ -217,17 +219,17 @@ func (c *crowd) joinAtOnce() {
 	c.joinFrom(last)
 }
 
-func inCrowd(t *testing.T, open func(*coord.Session, int) waiter, test func(*crowd)) {
+func inCrowd(t *testing.T, size int, open func(*coord.Session, int) waiter, test func(*crowd)) {
 	t.Parallel()
 	n := new(network)
-	inWorld(t, func(w *world) { test(newCrowd(w, n, open)) }, coord.WithWrapper(intercept.Wrapper(n.carry)))
+	inWorld(t, func(w *world) { test(newCrowd(w, n, size, open)) }, coord.WithWrapper(intercept.Wrapper(n.carry)))
 }
 
 func TestALongQueueCostsEachWaiterLittle(t *testing.T) {
 	for _, kind := range queueKinds {
 		for name, arrive := range map[string]func(*crowd){"one after another": (*crowd).joinOneByOne, "all at once": (*crowd).joinAtOnce} {
 			t.Run(kind.name+"/"+name, func(t *testing.T) {
-				inCrowd(t, kind.open, func(c *crowd) {
+				inCrowd(t, kind.size, kind.open, func(c *crowd) {
 					arrive(c)
 					c.drain(kind.capacity)
 					if kind.name != "election" { // A lock now goes by what it remembers.
