@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -73,10 +74,11 @@ func TestRecoveringCheckpointsIsNotStarvedByAdds(t *testing.T) {
 
 		job, _ := lead(s, next.Job("j"))
 		defer s.keepWriting(addWith(job, 1000))()
+		synctest.Wait() // A term's first add makes listings of its own.
 		next.faults.Delay(faults.When{Ops: faults.List}, slowRead)
 		lists := next.faults.Count(faults.List)
 		assert.NotEmpty(s, must(job.Checkpoints.Recover(s.ctx)))
-		assert.Less(s, next.faults.Count(faults.List)-lists, 10)
+		assert.Equal(s, 2, next.faults.Count(faults.List)-lists)
 		assert.ErrorIs(s, deposed.Checkpoints.Add(s.ctx, 999, nil), coord.ErrFenced)
 	})
 }
